@@ -1,20 +1,21 @@
 """The pairs that every contender is timed on."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 import transformers
 
+from benchmarks.speed.rounds import Round, deal
 from harness.data.catalog import load
-from harness.data.corpus import Corpus
 from harness.encoders import encoder_version
 from harness.methods.base import Context
 from harness.methods.cross_encoders import Pairs, PairSettings, SentClsWs
 from harness.spec.execution import Execution
 from harness.store import RunFolder
-from harness.training.sequences import Sequences
 
 Task = Literal["train", "score"]
 # `Trainer` groups by length within this many batches.
@@ -33,7 +34,8 @@ class Workload:
     encoder: Path
     corpus: str
     batch_size: int
-    size: int  # steps in a round of training, or instances in a round of scoring
+    size: int  # batches in a round
+    rounds: int
     precision: Literal["fp32", "bf16"]
 
     def method(self) -> SentClsWs:
@@ -41,27 +43,19 @@ class Workload:
         inputs = {"encoder": encoder_version(str(self.encoder))}
         return SentClsWs(settings, Context(RunFolder(self.encoder), inputs, Execution(precision=self.precision)))
 
-    def training_pairs(self) -> tuple[Pairs, np.ndarray]:
-        """All of the corpus's pairs, and a round's rows in the order that grouping by length gives them.
+    def pairs(self) -> tuple[Pairs, np.ndarray]:
+        """The corpus's pairs, and the rows of those to work through: all to score, and random ones to train on."""
+        data = load(self.corpus)
+        if self.task == "score":
+            candidates = data.corpus.candidates()
+            pairs = Pairs(self.method().assembler(data.corpus), candidates.instances, candidates.senses)
+            return pairs, np.arange(len(pairs))
+        pairs, groups = self.method().training_pairs(data), -(-self.size // GROUPED_BATCHES)
+        return pairs, np.random.default_rng(0).integers(len(pairs), size=groups * GROUPED_BATCHES * self.batch_size)
 
-        A short round takes evenly spaced batches of a full group, so that it is padded no more than a long one.
-        """
-        pairs = self.method().training_pairs(load(self.corpus))
-        groups = -(-self.size // GROUPED_BATCHES)
-        rows = np.random.default_rng(0).integers(len(pairs), size=(groups, GROUPED_BATCHES * self.batch_size))
-        batches = np.concatenate([group[np.argsort(-pairs.take(group).lengths)] for group in rows])
-        batches = batches.reshape(-1, self.batch_size)
-        return pairs, batches[((np.arange(self.size) + 0.5) * len(batches) / self.size).astype(int)].ravel()
-
-    def test_instances(self) -> Corpus:
-        corpus = load(self.corpus).corpus
-        return corpus.take(np.random.default_rng(0).permutation(len(corpus))[: self.size])
-
-    def sequences(self) -> Sequences:
-        """A round's pairs."""
-        if self.task == "train":
-            pairs, rows = self.training_pairs()
-            return pairs.take(rows)
-        corpus = self.test_instances()
-        candidates = corpus.candidates()
-        return self.method().assembler(corpus).sequences(candidates.instances, candidates.senses)
+    def schedule(self, tokens: list[int]) -> list[Round]:
+        """A round to warm up on, and then those that are timed, for batches with these numbers of tokens."""
+        timed = list(islice(deal(np.array(tokens), self.size), self.rounds))
+        # A GPU compiles and records for each size of batch, so it must have met them all.
+        seen = np.unique(np.concatenate([each.batches for each in timed]))
+        return [Round(np.tile(seen, 3) if torch.cuda.is_available() else timed[0].batches[:2], 0.0), *timed]

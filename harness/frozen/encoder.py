@@ -22,6 +22,7 @@ from harness.frozen.store import Block, Vectors, stored_blocks
 from harness.locations import cache_folder
 from harness.methods.base import Context, Progress
 from harness.training.assembly import Assembler
+from harness.training.heap import keeping_freed_memory
 from harness.training.sequences import Sequences, chunks
 from harness.training.token_cache import load_tokeniser
 
@@ -73,6 +74,7 @@ class FrozenEncoder:
 
         return Encoder.load(self.folder, classifies=False)
 
+    @keeping_freed_memory()
     def _vectors(
         self, assemble: Assemble, count: int, last_layers: int, kept: int | None, known: Sequence[Block]
     ) -> Vectors:

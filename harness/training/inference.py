@@ -8,11 +8,13 @@ import torch
 
 from harness.errors import Interrupted
 from harness.training.examples import Examples
+from harness.training.heap import keeping_freed_memory
 from harness.training.parallel import Processes
 from harness.training.sequences import chunks
 from harness.training.trainable import Trainable
 
 
+@keeping_freed_memory()
 @torch.no_grad()
 def predict(
     model: Trainable,

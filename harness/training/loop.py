@@ -12,6 +12,7 @@ from harness.methods.base import Context
 from harness.seeds import generator_for, seed_for
 from harness.training.checkpoints import Checkpoints
 from harness.training.examples import Examples
+from harness.training.heap import keeping_freed_memory
 from harness.training.meter import Meter
 from harness.training.parallel import Processes
 from harness.training.recipe import Recipe
@@ -21,6 +22,7 @@ from harness.training.trainable import Trainable
 logger = logging.getLogger(__name__)
 
 
+@keeping_freed_memory()
 def train(
     model: Trainable,
     examples: Examples,

@@ -1,6 +1,8 @@
 """Plain text as the words that a corpus holds."""
 
+import sys
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex  # unlike `re`, it counts combining marks as letters, which Indic scripts and decomposed accents need
@@ -24,14 +26,20 @@ def split_words(text: str) -> list[Word]:
 
 def words_around(text: str, start: int, end: int) -> tuple[list[str], int]:
     """The words of `text`, where the span is one word whatever it holds, and that word's place."""
-    left, right = ([word.text for word in split_words(side)] for side in (text[:start], text[end:]))
+    # Interned, since a corpus holds each word many times.
+    left, right = ([sys.intern(composed(word)) for word in _WORD.findall(side)] for side in (text[:start], text[end:]))
     return [*left, composed(" ".join(text[start:end].split())), *right], len(left)
 
 
 def occurrences(word: str, text: str) -> list[tuple[int, int]]:
     """Where `word` stands in `text` other than inside a longer word, in any letter case."""
-    spans = (match.span() for match in regex.finditer(regex.escape(word), text, regex.IGNORECASE))
+    spans = (match.span() for match in _pattern_for(word).finditer(text))
     return [span for span in spans if not cuts_a_word(span, text)]
+
+
+@lru_cache(maxsize=2**14)  # the library's own cache is too small for a corpus's targets
+def _pattern_for(word: str) -> regex.Pattern[str]:
+    return regex.compile(regex.escape(word), regex.IGNORECASE, cache_pattern=False)
 
 
 def cuts_a_word(span: tuple[int, int], text: str) -> bool:

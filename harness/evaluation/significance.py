@@ -6,7 +6,7 @@ Satterthwaite's degrees of freedom.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from harness.seeds import generator_for
 LEVEL = 0.05
 RESAMPLES = 2000
 _BLOCK = 1024
+_DRAWN_BLOCKS = 16
 
 
 class Difference(NamedTuple):
@@ -100,12 +101,14 @@ def _over_instances(credits: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(terms), RESAMPLES))
     for start in range(0, terms.shape[1], _BLOCK):
         block = terms[:, start : start + _BLOCK]
-        sums += block @ _weights(start)[: block.shape[1]]
+        # Drawing is the slow part. A later block takes an earlier one's counts, but those of another resample.
+        turns, drawn = divmod(start, _DRAWN_BLOCKS * _BLOCK)
+        sums += np.roll(block @ _weights(drawn)[: block.shape[1]], turns, axis=1)
     with np.errstate(invalid="ignore"):
         return 200 * sums[: len(credits)] / sums[len(credits) :]
 
 
-@lru_cache(maxsize=16)
+@cache
 def _weights(start: int) -> np.ndarray:
     """How often each instance of a block is drawn. Poisson counts are independent, so every test set can share them."""
     return generator_for("bootstrap", start).poisson(size=(_BLOCK, RESAMPLES)).astype(np.float32)

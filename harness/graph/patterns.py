@@ -85,13 +85,13 @@ def _spans(contexts: Contexts, window: int) -> list[tuple[np.ndarray, np.ndarray
     inside = (places >= contexts.starts) & (places < contexts.ends)
     stems = np.zeros(places.shape, np.uint64)
     stems[inside] = contexts.stems[places[inside]]
-    spans = []
-    for first, offset in enumerate(offsets.astype(np.uint64)):
-        hashes = np.full(len(contexts.targets), offset)
-        for last in range(first, len(offsets)):
-            hashes = (hashes ^ stems[last]) * _MULTIPLIER
-            owners = np.flatnonzero(inside[first] & inside[last])
-            spans.append((hashes[owners], owners))
+    # A row for each place at which a span of the present length can start.
+    spans, hashes = [], offsets.astype(np.uint64)[:, None]
+    for further in range(len(offsets)):
+        starts = len(offsets) - further
+        hashes = (hashes[:starts] ^ stems[further:]) * _MULTIPLIER
+        whole = inside[:starts] & inside[further:]
+        spans.append((hashes[whole], np.nonzero(whole)[1]))
     return spans
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Ranker = Callable[[np.ndarray], Iterator[np.ndarray]]
 
 _SERIES_TOLERANCE = 1e-10
+# Up to this many products, it is quicker to multiply by zeros than to leave them out.
+_FEW_PRODUCTS = 200_000
 
 
 class Schedule(NamedTuple):
@@ -39,10 +41,10 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
         return rounded > 0
     lowest = np.maximum(np.partition(rounded, -count, axis=1)[:, -count, None], np.finfo(np.float32).tiny)
     kept = rounded >= lowest
-    crowded = np.flatnonzero(np.count_nonzero(kept, axis=1) > count)
-    tied = rounded[crowded] == lowest[crowded]
-    room = count - np.count_nonzero(rounded[crowded] > lowest[crowded], axis=1, keepdims=True)
-    kept[crowded] &= ~tied | (np.cumsum(tied, axis=1) <= room)
+    if len(crowded := np.flatnonzero(np.count_nonzero(kept, axis=1) > count)):
+        tied = rounded[crowded] == lowest[crowded]
+        room = count - np.count_nonzero(rounded[crowded] > lowest[crowded], axis=1, keepdims=True)
+        kept[crowded] &= ~tied | (np.cumsum(tied, axis=1) <= room)
     return kept
 
 
@@ -58,11 +60,15 @@ def simplified_espresso(matrix: "csr_array", rounds: int) -> Ranker:
 
 def espresso(matrix: "csr_array", rounds: int, keep_patterns: Schedule, keep_instances: Schedule) -> Ranker:
     def rank(seeds: np.ndarray) -> Iterator[np.ndarray]:
-        instances = _one_hot(seeds, matrix.shape[1])
+        instances, transposed = _one_hot(seeds, matrix.shape[1]), matrix.T
         for round_ in range(rounds):
-            patterns = (matrix @ instances.T).T
+            patterns, count = (matrix @ instances.T).T, keep_patterns.at(round_)
+            if matrix.nnz * len(seeds) <= _FEW_PRODUCTS:
+                scores = np.ascontiguousarray((transposed @ (patterns * best(patterns, count)).T).T)
+            else:
+                scores = (keep_best(patterns, count) @ matrix).toarray()
             # Scaling the patterns too would change nothing, since the instances are scaled next.
-            scores = _normalised((keep_best(patterns, keep_patterns.at(round_)) @ matrix).toarray())
+            scores = _normalised(scores)
             yield scores
             instances = scores * best(scores, keep_instances.at(round_))
 

@@ -1,5 +1,7 @@
 """From scores for a word's training instances to votes for its senses. Nothing else in a graph reads senses."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -7,6 +9,17 @@ import numpy as np
 from harness.graph.ranking import best
 
 Vote = Literal["majority", "weighted"]
+# A rare word's rounds are voted on together, since each alone is less work than calling numpy.
+_SCORES_A_VOTE = 2**15
+
+
+def votes_by_round(rounds: Iterator[np.ndarray], gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:
+    """Rounds by seeds by senses, from each round's scores for all the instances."""
+    tallies = []
+    for first in rounds:
+        some = np.stack([scores[:, : len(gold)] for scores in (first, *islice(rounds, _SCORES_A_VOTE // first.size))])
+        tallies.append(votes(some.reshape(-1, len(gold)), gold, k, vote).reshape(len(some), len(first), -1))
+    return np.concatenate(tallies)
 
 
 def votes(scores: np.ndarray, gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:

@@ -19,7 +19,7 @@ from harness.frozen.store import Vectors
 from harness.graph import ranking
 from harness.graph.features import Features, ridge_regression, standardised
 from harness.graph.patterns import Contexts, pattern_counts, positive_pmi
-from harness.graph.voting import votes
+from harness.graph.voting import votes_by_round
 from harness.graph.words import Word, with_unassignable, words_to_solve
 from harness.methods.base import Method
 from harness.methods.graph_settings import (
@@ -132,9 +132,7 @@ class Voting(WordByWord[V]):
         rank, blocks = self.ranker(features), []
         for seeds in features.blocks(len(gold)):
             self._check_stop()
-            tallies = [
-                votes(scores[:, : len(gold)], gold, self.settings.k, self.settings.vote) for scores in rank(seeds)
-            ]
+            tallies = votes_by_round(rank(seeds), gold, self.settings.k, self.settings.vote)
             blocks.append((tallies[-1], np.argmax(tallies, axis=2).T))
         return Solution(*map(np.concatenate, zip(*blocks, strict=True)))
 

@@ -16,6 +16,12 @@ def test_one_run_has_the_binomial_interval():
     assert (high - low) / 2 == pytest.approx(196 * (0.77 * 0.23 / 7253) ** 0.5, rel=0.05)
 
 
+def test_a_large_set_that_repeats_itself_has_it_too():
+    """Its repeats would be drawn together if they got the same counts."""
+    low, high = interval(marks(np.arange(2**16) % 4 > 0))
+    assert (high - low) / 2 == pytest.approx(196 * (0.75 * 0.25 / 2**16) ** 0.5, rel=0.05)
+
+
 @pytest.mark.parametrize(("wins", "losses"), [(4, 0), (12, 4), (60, 40), (30, 30)])
 def test_two_runs_get_about_the_exact_p_of_a_sign_test(wins, losses):
     a, b = np.ones((2, 1000))

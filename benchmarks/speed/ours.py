@@ -1,23 +1,24 @@
 """The harness's own training step and scoring."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import Workload
-from harness.data.catalog import load
 from harness.training.heap import keeping_freed_memory
 from harness.training.inference import predict
 from harness.training.parallel import Processes
+from harness.training.sequences import chunks
 from harness.training.step import Stepper
 
 
+@keeping_freed_memory()  # from round to round, as it is for the whole of a run's training or scoring
 def run(workload: Workload, round_done: RoundDone) -> None:
     (_train if workload.task == "train" else _score)(workload, round_done)
 
 
-@keeping_freed_memory()  # as the loop is
 def _train(workload: Workload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
@@ -31,15 +32,16 @@ def _train(workload: Workload, round_done: RoundDone) -> None:
 
 
 def _score(workload: Workload, round_done: RoundDone) -> None:
-    method, (pairs, rows), corpus = workload.method(), workload.pairs(), load(workload.corpus).corpus
+    method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
     path = model.place(pairs, processes.hardware, passes=1)
-    candidates = corpus.candidates()
-    # A method scores whole instances, and one with a single candidate takes no work.
-    tokens = np.bincount(candidates.instances, pairs.take(rows).lengths, len(corpus)) * (candidates.counts > 1)
-    shuffled = np.random.default_rng(0).permutation(len(corpus))
-    batches = np.array_split(shuffled, min(-(-len(rows) // workload.batch_size), len(corpus)))
-    for each in workload.schedule([tokens[batch].sum() for batch in batches]):
-        instances = corpus.take(np.concatenate([batches[number] for number in each.batches]))
-        method.scores(instances, lambda some, width: predict(model, model, some, width, processes, lambda: False))
+    # As in a run, an instance with one candidate is not scored, and the rest are sorted a chunk at a time.
+    rows = rows[np.bincount(pairs.instances)[pairs.instances] > 1]
+    lengths = pairs.take(rows).lengths
+    order = np.concatenate([chunk[np.argsort(-lengths[chunk], kind="stable")] for chunk in chunks(len(rows))])
+    batches = np.split(order, range(workload.batch_size, len(order), workload.batch_size))
+    for each in workload.schedule([lengths[batch].sum() for batch in batches]):
+        chosen = rows[np.sort(np.concatenate([batches[number] for number in each.batches]))]
+        some = replace(pairs, instances=pairs.instances[chosen], senses=pairs.senses[chosen])
+        predict(model, model, some, 1, processes, lambda: False)
         round_done(each.share, path)

@@ -58,4 +58,4 @@ class Workload:
         timed = list(islice(deal(np.array(tokens), self.size), self.rounds))
         # A GPU compiles and records for each size of batch, so it must have met them all.
         seen = np.unique(np.concatenate([each.batches for each in timed]))
-        return [Round(np.tile(seen, 3) if torch.cuda.is_available() else timed[0].batches[:2], 0.0), *timed]
+        return [Round(np.tile(seen, 3) if torch.cuda.is_available() else np.resize(timed[0].batches, 2), 0.0), *timed]

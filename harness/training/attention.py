@@ -1,5 +1,6 @@
 """Attention over packed sequences, for transformers' attention registry. No token attends outside its sequence."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,37 +18,56 @@ IMPLEMENTATION = "wsd_packed"
 
 
 class Groups:
-    """For any device: sequences of similar length attend as one block, padded for that moment only."""
+    """For any device: sequences of similar length attend as one block, padded for that moment only.
+
+    A batch of a sorted test set has only a few lengths. Its blocks are then views, with nothing copied or padded.
+    """
 
     SIMILAR = 0.8
+    FEW_LENGTHS = 6
 
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
         self._lengths, self._device = lengths, device
-        self._groups: list[np.ndarray] = []
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            size = np.count_nonzero(lengths[order] >= self.SIMILAR * lengths[order[0]])
-            self._groups.append(order[:size])
-            order = order[size:]
+        changes = np.flatnonzero(np.diff(lengths)) + 1
+        self._in_place = len(changes) < self.FEW_LENGTHS
+        self._groups = np.split(np.arange(len(lengths)), changes) if self._in_place else list(self._similar())
         self._routes: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
         self._masks: dict[tuple[Any, ...], list[Tensor]] = {}
 
     def attend(
         self, q: Tensor, k: Tensor, v: Tensor, scale: float, dropout: float, causal: bool, reach: int | None
     ) -> Tensor:
-        tokens, heads, width = q.shape
+        blocks = zip(*(self._blocks(each.to(v.dtype)) for each in (q, k, v)), strict=True)
+        masks = self._mask(causal, reach, v.dtype)
+        return self._joined([_attend_block(*each, scale, dropout) for each in zip(blocks, masks, strict=True)])
+
+    def _similar(self) -> Iterator[np.ndarray]:
+        order = np.argsort(-self._lengths, kind="stable")
+        while len(order):
+            size = np.count_nonzero(self._lengths[order] >= self.SIMILAR * self._lengths[order[0]])
+            yield order[:size]
+            order = order[size:]
+
+    def _blocks(self, values: Tensor) -> list[Tensor]:
+        """From [tokens, heads, width] to [sequences, heads, length, width] for each group."""
+        _, heads, width = values.shape
+        shapes = [(len(group), int(self._lengths[group[0]])) for group in self._groups]
+        if self._in_place:
+            parts = values.split([count * length for count, length in shapes])
+            return [part.unflatten(0, shape).transpose(1, 2) for part, shape in zip(parts, shapes, strict=True)]
+        into_blocks, out_of_blocks, _ = self._route(heads)
+        rows = _Reorder.apply(values.reshape(-1, width), into_blocks, out_of_blocks, None)
+        parts = rows.split([count * heads * length for count, length in shapes])
+        return [part.view(count, heads, length, width) for part, (count, length) in zip(parts, shapes, strict=True)]
+
+    def _joined(self, blocks: list[Tensor]) -> Tensor:
+        _, heads, _, width = blocks[0].shape
+        if self._in_place:
+            parts = [block.transpose(1, 2).flatten(0, 1) for block in blocks]
+            return torch.cat(parts) if len(parts) > 1 else parts[0]
         into_blocks, out_of_blocks, padding = self._route(heads)
-        shapes = [(len(group), heads, int(self._lengths[group[0]]), width) for group in self._groups]
-        sizes = [count * heads * length for count, _, length, _ in shapes]
-        blocks = (
-            _Reorder.apply(each.to(v.dtype).reshape(-1, width), into_blocks, out_of_blocks, None).split(sizes)
-            for each in (q, k, v)
-        )
-        outputs = [
-            _attend_block([each.view(shape) for each in block], mask, scale, dropout).reshape(-1, width)
-            for shape, mask, *block in zip(shapes, self._mask(causal, reach, v.dtype), *blocks, strict=True)
-        ]
-        return _Reorder.apply(torch.cat(outputs), out_of_blocks, into_blocks, padding).view(tokens, heads, width)
+        rows = torch.cat([block.reshape(-1, width) for block in blocks])
+        return _Reorder.apply(rows, out_of_blocks, into_blocks, padding).view(-1, heads, width)
 
     def _route(self, heads: int) -> tuple[Tensor, Tensor, Tensor]:
         """The (token, head) row for each slot of the blocks, the slot for each row, and the slots that are padding."""
@@ -82,7 +102,7 @@ class Groups:
         return self._masks[causal, reach, dtype]
 
 
-def _attend_block(block: list[Tensor], mask: Tensor, scale: float, dropout: float) -> Tensor:
+def _attend_block(block: tuple[Tensor, ...], mask: Tensor, scale: float, dropout: float) -> Tensor:
     q, k, v = block
     if dropout == 0 or q.is_cuda:
         return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scale)

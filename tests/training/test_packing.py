@@ -5,6 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoModelForSequenceClassification
 
+from harness.training.attention import Groups
 from harness.training.batches import HostBatch
 from harness.training.dropout import dropout
 from harness.training.parallel import Processes
@@ -61,6 +62,18 @@ def test_logits_and_gradients_equal_the_stock_models_on_padded_input(method, enc
     assert max(gradient.abs().max() for gradient in gradients(stock).values()) > 1e-3
     torch.testing.assert_close(gradients(encoder.stock), gradients(stock), atol=1e-5, rtol=0)
     assert all(weight.grad is not None for weight in model.parameters() if weight.requires_grad)
+
+
+@pytest.mark.parametrize("rows", [[0], [0, 0, 1, 2, 2, 2, 0]])
+def test_a_batch_of_few_lengths_attends_alike_in_place(method, sample, family, rows, monkeypatch):
+    model, sequences = model_and_sequences(method("sent-cls", family, dropout=0), sample)
+    batch, results = HostBatch.of(sequences.take(np.array(rows)), model.encoder.readout).to(CPU), []
+    for few in (0, len(rows)):
+        monkeypatch.setattr(Groups, "FEW_LENGTHS", few)
+        model.zero_grad()
+        (model(batch) / len(rows)).backward()
+        results.append((model.logits(batch), gradients(model)))
+    torch.testing.assert_close(*results, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("variant", ["sent-cls-ws", "bert-token-cls"])

@@ -28,7 +28,7 @@ def span_vectors(
     """
     device, found, order = hardware.device, [], []
     encoder.to(device).eval().autocast = hardware.precision == "bf16"
-    for rows in sequences.split(hardware.token_budget):
+    for rows in sequences.split_padded(hardware.token_budget, hardware.padding_budget):
         part, place = sequences.take(rows), np.full(len(sequences), -1)
         place[rows] = np.arange(len(rows))
         mine = np.flatnonzero(place[spans.sequences] >= 0)

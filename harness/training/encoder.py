@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 
 from harness.encoders import has_weights
 from harness.training.attention import IMPLEMENTATION, Groups
@@ -28,7 +29,16 @@ from harness.training.operations import count_operations
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256" if has_fast_bf16(torch.device("cpu")) else "32")
 
 _DROPOUT_OPTION = re.compile(r"dropout(_prob|_rate)?$|pdrop$")
-_FASTER_LAYERS: dict[type, type] = {nn.Dropout: Dropout, nn.LayerNorm: LayerNorm}
+
+
+class _TanhGelu(NewGELUActivation):
+    """ALBERT's activation in one pass. The stock one takes eight, over a layer's widest tensor."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return nn.functional.gelu(values, approximate="tanh")
+
+
+_FASTER_LAYERS: dict[type, type] = {nn.Dropout: Dropout, nn.LayerNorm: LayerNorm, NewGELUActivation: _TanhGelu}
 
 
 class Encoder(nn.Module):

@@ -42,6 +42,10 @@ class Work(ABC):
             start, done = stop, ends[stop - 1]
         return parts
 
+    def split_padded(self, token_budget: int, padding_budget: int) -> list[np.ndarray]:
+        """The same for a model that pads to a micro-batch's longest sequence."""
+        return self.split(token_budget)
+
 
 class Examples(Protocol):
     """What the loop trains on or scores. They are assembled on demand, so memory does not grow with the corpus."""

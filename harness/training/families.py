@@ -13,6 +13,7 @@ from torch import Tensor
 
 from harness.training.attention import Packing
 from harness.training.batches import Readout
+from harness.training.dropout import dropout
 from harness.training.normalisation import narrow
 
 
@@ -124,22 +125,34 @@ class Bart(Family):
 
     def states(self, base: Any, tokens: Tokens, packing: Packing) -> Tensor:
         encoder = getattr(base, "encoder", base)
-        states = self._embed(encoder, tokens.ids, tokens.positions)
-        for layer in encoder.layers:
-            states = layer(states, None, packing=packing)
-        if encoder is not base:
-            shifted = torch.where(tokens.positions == 0, base.config.decoder_start_token_id, tokens.ids.roll(1))
-            encoded, states = states, self._embed(base.decoder, shifted, tokens.positions)
-            for layer in base.decoder.layers:
-                states = layer(states, None, encoded, use_cache=False, packing=packing)
-        return _select(states, tokens.reads)
+        if encoder is base:
+            return self._stack(encoder, tokens, packing, None)
+        encoded = self._stack(encoder, tokens, packing, None, whole=True)
+        shifted = torch.where(tokens.positions == 0, base.config.decoder_start_token_id, tokens.ids.roll(1))
+        return self._stack(base.decoder, tokens._replace(ids=shifted), packing, encoded)
 
     def classify(self, stock: Any, summary: Tensor) -> Tensor:
         return stock.classification_head(summary)
 
-    def _embed(self, stack: Any, ids: Tensor, positions: Tensor) -> Tensor:
-        states = stack.embed_tokens(ids[None]) + stack.embed_positions(ids[None], position_ids=positions)
-        return narrow(torch.nn.functional.dropout(stack.layernorm_embedding(states), stack.dropout, stack.training))
+    def _stack(
+        self, stack: Any, tokens: Tokens, packing: Packing, encoded: Tensor | None, *, whole: bool = False
+    ) -> Tensor:
+        def drop(values: Tensor, rate: float) -> Tensor:
+            return dropout(values, rate if stack.training else 0)
+
+        ids = tokens.ids[None]
+        states = stack.embed_tokens(ids) + stack.embed_positions(ids, position_ids=tokens.positions)
+        states = narrow(drop(stack.layernorm_embedding(states), stack.dropout))
+        for layer, reads in _with_reads(stack.layers, tokens):
+            attended = layer.self_attn(states, packing=packing)[0]
+            states = layer.self_attn_layer_norm(states + drop(attended, layer.dropout))
+            if encoded is not None:
+                attended = layer.encoder_attn(states, key_value_states=encoded, packing=packing)[0]
+                states = layer.encoder_attn_layer_norm(states + drop(attended, layer.dropout))
+            states = _select(states, None if whole else reads)
+            inner = drop(layer.activation_fn(layer.fc1(states)), layer.activation_dropout)
+            states = layer.final_layer_norm(states + drop(layer.fc2(inner), layer.dropout))
+        return states
 
 
 _FAMILIES = {

@@ -13,6 +13,7 @@ from harness.errors import InputError
 from harness.spec.execution import Execution
 
 CPU_TOKEN_BUDGET = 2048
+_CPU_PADDING_BUDGET = 128
 # A large encoder keeps about 1.3 MB a token for its backward pass in bf16.
 _GPU_BYTES_A_TOKEN = {"bf16": 1.5e6, "fp32": 3e6}
 
@@ -39,6 +40,11 @@ class Hardware:
             # A quarter is left for weights and optimiser state.
             budget = int(0.75 * torch.cuda.get_device_properties(device).total_memory / _GPU_BYTES_A_TOKEN[precision])
         return cls(device, precision, execution.token_budget or budget)
+
+    @property
+    def padding_budget(self) -> int:
+        """The tokens of padding that cost as much as one more pass. A GPU's passes are too dear to add any."""
+        return _CPU_PADDING_BUDGET if self.device.type == "cpu" else self.token_budget
 
     def describe(self) -> dict[str, Any]:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu"

@@ -30,7 +30,7 @@ def predict(
     scores = torch.zeros(len(examples), width, device=device)
     for rows in chunks(len(examples)):
         work = examples.take(rows)
-        for part, counts in processes.micro_batches(work, training=False):
+        for part, counts in processes.micro_batches(work, training=False, padded=model.pads):
             if processes.any(should_stop())[0]:
                 raise Interrupted
             found = wrapped(model.inputs(work.take(part), device))

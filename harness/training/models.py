@@ -68,6 +68,10 @@ class SenseModel(Trainable):
         self.encoder.stock.config.to_json_file(folder / "config.json")
 
     @property
+    def pads(self) -> bool:
+        return self.encoder.family is None
+
+    @property
     def replayable(self) -> bool:
         # A user's loss may wait for the device, or keep state on the host.
         return self.encoder.fused and self.loss is cross_entropy

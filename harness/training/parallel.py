@@ -50,12 +50,17 @@ class Processes:
             self._accelerator.deepspeed_plugin.deepspeed_config["gradient_clipping"] = max_grad_norm or 0.0
         return self._accelerator.prepare(model, optimiser)
 
-    def micro_batches(self, work: Work, *, training: bool) -> list[MicroBatch]:
+    def micro_batches(self, work: Work, *, training: bool, padded: bool) -> list[MicroBatch]:
         """This process's part of the work, split by the token budget."""
+
+        def split(some: Work) -> list[np.ndarray]:
+            budget = self.hardware.token_budget
+            return some.split_padded(budget, self.hardware.padding_budget) if padded else some.split(budget)
+
         if self.count == 1:
-            return [MicroBatch(rows, True) for rows in work.split(self.hardware.token_budget)]
+            return [MicroBatch(rows, True) for rows in split(work)]
         mine = share(work.sizes, self.count)[self.rank]
-        parts = [MicroBatch(mine[rows], True) for rows in work.take(mine).split(self.hardware.token_budget)]
+        parts = [MicroBatch(mine[rows], True) for rows in split(work.take(mine))]
         # ZeRO-2 and 3 communicate in every pass, and scoring asks before each whether to stop.
         in_step = self.zero_stage >= 2 or not training
         needed = self.most(len(parts)) if in_step else 1

@@ -38,6 +38,16 @@ class Sequences(Work):
             {name: values[rows] for name, values in self.labels.items()},
         )
 
+    def split_padded(self, token_budget: int, padding_budget: int) -> list[np.ndarray]:
+        """Padding counts towards the token budget, and has a budget of its own."""
+        order, parts = np.argsort(-self.lengths, kind="stable"), []
+        while len(order):
+            lengths = self.lengths[order[: max(token_budget // self.lengths[order[0]], 1)]]
+            count = np.searchsorted(np.cumsum(lengths[0] - lengths), padding_budget, "right")
+            parts.append(order[:count])
+            order = order[count:]
+        return parts
+
 
 @dataclass(frozen=True)
 class Lists(Work):

@@ -34,7 +34,7 @@ class Stepper:
             self.wrapped.train()
         if self._graphs and work.sizes.sum() <= min(self._hardware.token_budget, MAX_GRAPH_TOKENS):
             return self._graphs(self.model.rounded(work, self._recipe.batch_size))
-        parts = self._processes.micro_batches(work, training=True)
+        parts = self._processes.micro_batches(work, training=True, padded=self.model.pads)
         loss = torch.zeros((), device=self._hardware.device)
         for place, (rows, counts) in enumerate(parts, start=1):
             with self._processes.accumulating(self.wrapped, last=place == len(parts)):

@@ -62,6 +62,11 @@ class Trainable(nn.Module):
         """Writes whatever belongs beside the saved weights."""
 
     @property
+    def pads(self) -> bool:
+        """Whether a micro-batch costs as if each of its sequences were the longest."""
+        return False
+
+    @property
     def replayable(self) -> bool:
         """Whether a step on `rounded` work can be recorded as a CUDA graph."""
         return False

@@ -9,6 +9,7 @@ from harness.training.attention import Groups
 from harness.training.batches import HostBatch
 from harness.training.dropout import dropout
 from harness.training.parallel import Processes
+from harness.training.sequences import Sequences
 from harness.training.step import Stepper
 
 CPU = torch.device("cpu")
@@ -76,10 +77,22 @@ def test_a_batch_of_few_lengths_attends_alike_in_place(method, sample, family, r
     torch.testing.assert_close(*results, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("variant", ["sent-cls-ws", "bert-token-cls"])
-def test_the_micro_batch_size_does_not_change_the_gradient(method, sample, variant):
+@pytest.mark.parametrize("seed", range(5))
+def test_a_padded_micro_batch_keeps_both_budgets(seed):
+    lengths = np.random.default_rng(seed).geometric(0.02, 200)
+    parts = Sequences(*[lengths] * 5).split_padded(150, 20)
+    assert sorted(np.concatenate(parts)) == list(range(200)) and len(parts) < 120
+    for part in (lengths[rows] for rows in parts):
+        assert len(part) == 1 or part.max() * len(part) <= min(150, part.sum() + 20)
+
+
+@pytest.mark.parametrize(
+    ("family", "variant"), [("bert", "sent-cls-ws"), ("bert", "bert-token-cls"), ("distilbert", "sent-cls-ws")]
+)
+def test_the_micro_batch_size_does_not_change_the_gradient(method, sample, family, variant):
     def after_a_step(token_budget):
-        made = method(variant, dropout=0, optimizer="sgd", max_grad_norm=None, execution={"token_budget": token_budget})
+        settings = {"dropout": 0, "optimizer": "sgd", "max_grad_norm": None}
+        made = method(variant, family, execution={"token_budget": token_budget}, **settings)
         model, sequences = model_and_sequences(made, sample, 17)
         # With a learning rate of 1, weights differ as the gradients do.
         loss = Stepper(model, made.settings, Processes(made.context.execution))(sequences, 1.0, 0)
@@ -115,6 +128,19 @@ def test_attention_with_dropout_is_the_same_function(method, sample):
         loss.backward()
         results.append((loss, gradients(model)))
     torch.testing.assert_close(*results, atol=1e-5, rtol=0)
+
+
+def test_barts_adapter_drops_out_where_the_stock_model_does(method, sample, monkeypatch):
+    """A scaling stands in for dropout, so that a wrong place or rate changes the logits."""
+    monkeypatch.setattr("harness.training.families.dropout", lambda values, rate: values * (1 + rate))
+    monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, training: values * (1 + p))
+    model, sequences = model_and_sequences(method("sent-cls", "bart", dropout=0), sample)
+    base, batch = model.encoder.stock.base_model, HostBatch.of(sequences, "last").to(CPU)
+    without = model.logits(batch)
+    for layer in (*base.encoder.layers, *base.decoder.layers):
+        layer.dropout, layer.activation_dropout = 0.3, 0.7
+    torch.testing.assert_close(model.logits(batch), model.logits(batch, padded=True), atol=1e-5, rtol=0)
+    assert (model.logits(batch) - without).abs().max() > 1e-3
 
 
 def test_dropout_drops_at_its_rate_and_follows_torchs_seed():

@@ -1,6 +1,6 @@
 """From corpora to the `Choices` that the heads take. Reading the training data also gives the `Memory`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from harness.data.passages import in_passages
 from harness.frozen.choices import Choices, features_of
 from harness.frozen.encoder import FrozenEncoder
 from harness.frozen.memory import Memory, fit_whitening, unit, whitened
+from harness.frozen.spilling import spilled
 from harness.frozen.store import Vectors
 from harness.frozen.tallies import Tally
 from harness.glosses import concept_texts
@@ -57,7 +58,7 @@ class Reader:
         vectors = [self._targets(data.corpus) for data in parts]
         sample = vectors[0].take(np.arange(0, len(train), 1 + len(train) // _SAMPLED_CONTEXTS)).astype(np.float32)
         mean, scale = sample.mean(0), 1 / sample.std(0).clip(min=1e-4)
-        contexts = np.concatenate([_standardised(each, mean, scale) for each in vectors])
+        contexts = spilled(part for each in vectors for part in _standardised(each, mean, scale))
         concepts = self._concepts(inventory, candidates.senses)
         names, first, of_concept = np.unique(concepts.names, return_index=True, return_inverse=True)
         encoded = self.glosses.texts([concepts.texts[row] for row in first])
@@ -69,8 +70,7 @@ class Reader:
         senses, of_sense = np.unique(_sense_names(inventory, candidates.senses), return_inverse=True)
         by_sense = Tally.of(of_sense, documents, right & ~is_example[candidates.instances], len(senses))
         by_concept = Tally.of(of_concept[concepts.of_pair], documents, right, len(names))
-        prototypes, prototype_rows = by_concept.prototypes(contexts, candidates.instances)
-        prototypes *= self.prototypes
+        prototypes = spilled(part * self.prototypes for part in by_concept.prototypes(contexts, candidates.instances))
         memory = Memory(
             *(mean, scale, *whitening, np.unique(concepts.categories)),
             *(names, whitened(glosses, *whitening), prototypes[: len(names)], by_concept.counts()),
@@ -78,14 +78,12 @@ class Reader:
         )
         tallies = (by_sense.counts_elsewhere(), by_sense.documents_elsewhere(), by_concept.counts_elsewhere())
         features = features_of(candidates, *tallies, is_example)
-        table = self._table(memory, inventory, concepts)
-        choices = Choices(
-            contexts, candidates.offsets, concepts.of_pair, prototype_rows, features, *table, prototypes, right
-        )
+        table, rows = self._table(memory, inventory, concepts), by_concept.prototype_rows()
+        choices = Choices(contexts, candidates.offsets, concepts.of_pair, rows, features, *table, prototypes, right)
         return memory, choices, sum((each.cost() for each in vectors), encoded.cost())
 
     def testing(self, memory: Memory, corpus: Corpus, candidates: Candidates) -> Choices:
-        contexts = _standardised(self._targets(corpus), memory.context_mean, memory.context_scale)
+        contexts = np.concatenate([*_standardised(self._targets(corpus), memory.context_mean, memory.context_scale)])
         concepts = self._concepts(corpus.inventory, candidates.senses)
         known = _places(concepts.names, memory.concepts)
         tallies = (
@@ -132,15 +130,13 @@ def sense_tallies(memory: Memory, inventory: Inventory, candidates: Candidates) 
     return _or_zero(memory.sense_counts, known), _or_zero(memory.sense_documents, known)
 
 
-def _standardised(vectors: Vectors, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """The mean over the layers."""
+def _standardised(vectors: Vectors, mean: np.ndarray, scale: np.ndarray) -> Iterator[np.ndarray]:
+    """The mean over the layers, some rows at a time."""
     import torch  # numpy is slow at half precision
 
-    def some(rows: np.ndarray) -> np.ndarray:
+    for rows in chunks(len(vectors), 1024):
         layers = torch.from_numpy(vectors.take(rows)).float()
-        return layers.sub_(torch.tensor(mean)).mul_(torch.tensor(scale)).mean(1).half().numpy()
-
-    return np.concatenate([some(rows) for rows in chunks(len(vectors), 1024)])
+        yield layers.sub_(torch.tensor(mean)).mul_(torch.tensor(scale)).mean(1).half().numpy()
 
 
 def _documents(corpus: Corpus) -> np.ndarray:

@@ -3,6 +3,7 @@
 It sees them without its own document. The heads so learn how far to trust them on a document that is new.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -44,19 +45,23 @@ class Tally(NamedTuple):
     def documents_elsewhere(self) -> np.ndarray:
         return self.documents()[self.items] - (self.cells >= 0)
 
-    def prototypes(self, contexts: np.ndarray, instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Directions of summed contexts, for each item and then for each cell's item elsewhere; and each pair's row."""
+    def prototypes(self, contexts: np.ndarray, instances: np.ndarray) -> Iterator[np.ndarray]:
+        """Directions of summed contexts, some rows at a time: for each item, then for each cell's item elsewhere."""
         instances, items, cells = (each[self.counted] for each in (instances, self.items, self.cells))
         sums = _sums(items, instances, self.size, contexts)
-        table = np.empty((self.size + len(self.cell_items), contexts.shape[1]), np.float16)
-        table[: self.size] = unit(sums)
+        yield unit(sums)
         shared = self.documents() > 1  # otherwise the difference is only rounding
+        order = np.argsort(cells, kind="stable")
+        cells, instances = cells[order], instances[order]
         for start in range(0, len(self.cell_items), _ROWS_AT_ONCE):
             owners = self.cell_items[start : start + _ROWS_AT_ONCE]
-            inside = (cells >= start) & (cells < start + len(owners))
+            inside = slice(*cells.searchsorted([start, start + len(owners)]))
             rest = sums[owners] - _sums(cells[inside] - start, instances[inside], len(owners), contexts)
-            table[self.size + start :][: len(owners)] = unit(rest) * shared[owners, None]
-        return table, np.where(self.cells < 0, self.items, self.size + self.cells)
+            yield unit(rest) * shared[owners, None]
+
+    def prototype_rows(self) -> np.ndarray:
+        """Each pair's, among the `prototypes`."""
+        return np.where(self.cells < 0, self.items, self.size + self.cells)
 
 
 def _sums(groups: np.ndarray, rows: np.ndarray, size: int, vectors: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from harness.data.inventory import Inventory, Sense
 from harness.errors import InputError, Interrupted
 from harness.frozen.encoder import FrozenEncoder
 from harness.frozen.memory import unit
+from harness.frozen.spilling import spilled
 from harness.frozen.tallies import Tally
 from harness.locations import cache_folder
 
@@ -60,13 +61,14 @@ def test_examples_teach_a_sense_that_the_training_data_lacks(frozen):
     assert (accuracy(taught, test), accuracy(untaught, test)) == (1, 0.5)
 
 
-def test_a_training_instance_sees_nothing_of_its_own_document():
+def test_a_training_instance_sees_nothing_of_its_own_document(monkeypatch):
+    monkeypatch.setattr("harness.frozen.tallies._ROWS_AT_ONCE", 4)
     rng = np.random.default_rng(0)
     instances, items = np.repeat(np.arange(60), 3), rng.integers(9, size=180)
     documents, right = rng.integers(7, size=60)[instances], rng.random(180) < 0.1
     contexts = rng.normal(size=(60, 5)).astype(np.float16)
     tally = Tally.of(items, documents, right, 9)
-    table, rows = tally.prototypes(contexts, instances)
+    table, rows = spilled(tally.prototypes(contexts, instances)), tally.prototype_rows()
     for pair in range(180):
         elsewhere = right & (items == items[pair]) & (documents != documents[pair])
         assert tally.counts_elsewhere()[pair] == elsewhere.sum()

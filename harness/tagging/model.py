@@ -1,5 +1,6 @@
 """A trained run or ensemble, ready to tag text."""
 
+import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -67,7 +68,8 @@ class Model:
 
     def predict(self, text: str | Iterable[str], *, all_words: bool = False) -> list[Prediction]:
         """Tags each line's `[marked]` words, or all its content words if it has no mark or `all_words` is set."""
-        return list(self.stream(text.splitlines() if isinstance(text, str) else text, all_words=all_words))
+        lines = io.StringIO(text, newline=None) if isinstance(text, str) else text
+        return list(self.stream(lines, all_words=all_words))
 
     def stream(self, lines: Iterable[str], *, all_words: bool = False) -> Iterator[Prediction]:
         """The same in constant memory."""

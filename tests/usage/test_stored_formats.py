@@ -1,4 +1,7 @@
-"""Results that released versions wrote. `format-1` was made at commit 30fc337, with its host and user renamed."""
+"""What released versions wrote.
+
+`format-1` was made at commit 30fc337, with its host and user renamed, and `model-format-1` at commit 12a34b3.
+"""
 
 import csv
 import shutil
@@ -42,3 +45,9 @@ def test_a_newer_format_is_refused_by_every_command(command, file):
     for line in [*lines.split(", "), "export kept release", "import results --results other"]:
         assert "newer wsd-harness" in command(*line.split(), status=2).err, line
     assert path.read_text() == newer
+
+
+def test_a_model_folder_of_format_1_gives_the_probabilities_that_it_gave():
+    """It is an ensemble with a member for each kind of weights."""
+    (tagged,) = wsd.load(KEPT.with_name("model-format-1")).predict("a loud [bark] on the oak")
+    assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.528116, abs=2e-3))

@@ -10,6 +10,7 @@ import transformers
 
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import GROUPED_BATCHES, Workload
+from harness.training.heap import keeping_freed_memory
 from harness.training.sequences import Sequences
 
 # BERT-base keeps 1 MB a token for its backward pass in fp32, and the other contenders hold memory too.
@@ -60,7 +61,9 @@ class Peer:
                 trainer.train()
                 return
             for each, theirs in zip(schedule, rounds, strict=True):
-                trainer.predict(theirs)
+                # Passes are longer than batches on a GPU, so only the timed rounds themselves have their shapes.
+                for some in rounds[1:] * 3 if torch.cuda.is_available() and not each.share else [theirs]:
+                    trainer.predict(some)
                 round_done(each.share, note)
 
     def batches(self, workload: Workload, lengths: np.ndarray) -> list[np.ndarray]:
@@ -75,7 +78,7 @@ class Peer:
         if workload.task == "score":
             return (512 if torch.cuda.is_available() else 32) if self.tuned else workload.batch_size
         # A larger padded batch does not fit on a GPU beside the other contenders, so it is accumulated.
-        return min(workload.batch_size, 256 if self.tuned else 128)
+        return max(size for size in range(1, 1 + (256 if self.tuned else 128)) if workload.batch_size % size == 0)
 
     @property
     def _multiple(self) -> int | None:
@@ -133,10 +136,18 @@ def _rows(sequences: Sequences, config: Any) -> list[dict[str, Any]]:
     return rows
 
 
+@dataclass(frozen=True)
+class _WithOurHeap(Peer):
+    @keeping_freed_memory()
+    def run(self, workload: Workload, round_done: RoundDone) -> None:
+        super().run(workload, round_done)
+
+
 PEERS = {
     "padded": Peer(pad_to=512),
     "trainer": Peer(),
     "tuned": Peer(tuned=True),
+    "heap": _WithOurHeap(tuned=True),
     "compiled": Peer(tuned=True, compile_mode="default"),
     "graphs": Peer(tuned=True, compile_mode="reduce-overhead"),
 }

@@ -43,7 +43,7 @@ class Work(ABC):
         return parts
 
     def split_padded(self, token_budget: int, padding_budget: int) -> list[np.ndarray]:
-        """The same for a model that pads to a micro-batch's longest sequence."""
+        """For a model that pads. An example of several sequences has no one length to group it by."""
         return self.split(token_budget)
 
 

@@ -129,7 +129,9 @@ class Bart(Family):
             return self._stack(encoder, tokens, packing, None)
         encoded = self._stack(encoder, tokens, packing, None, whole=True)
         shifted = torch.where(tokens.positions == 0, base.config.decoder_start_token_id, tokens.ids.roll(1))
-        return self._stack(base.decoder, tokens._replace(ids=shifted), packing, encoded)
+        return self._stack(
+            base.decoder, Tokens(shifted, tokens.segments, tokens.positions, tokens.reads), packing, encoded
+        )
 
     def classify(self, stock: Any, summary: Tensor) -> Tensor:
         return stock.classification_head(summary)

@@ -60,3 +60,6 @@ class Texts(Work):
 
     def take(self, rows: np.ndarray) -> "Texts":
         return Texts(self.sequences.take(rows), self.are_glosses)
+
+    def split_padded(self, token_budget: int, padding_budget: int) -> list[np.ndarray]:
+        return self.sequences.split_padded(token_budget, padding_budget)

@@ -91,6 +91,10 @@ class Towers(Trainable):
         self.contexts.write_config(folder)
         self.glosses.encoder.stock.config.to_json_file(folder / "gloss_config.json")
 
+    @property
+    def pads(self) -> bool:
+        return self.contexts.pads or self.glosses.pads
+
     def _towers_of(self, work: Any) -> list[Tower]:
         if isinstance(work, Texts):
             return [self.glosses if work.are_glosses else self.contexts]

@@ -65,9 +65,9 @@ def test_logits_and_gradients_equal_the_stock_models_on_padded_input(method, enc
     assert all(weight.grad is not None for weight in model.parameters() if weight.requires_grad)
 
 
-@pytest.mark.parametrize("rows", [[0], [0, 0, 1, 2, 2, 2, 0]])
-def test_a_batch_of_few_lengths_attends_alike_in_place(method, sample, family, rows, monkeypatch):
-    model, sequences = model_and_sequences(method("sent-cls", family, dropout=0), sample)
+@pytest.mark.parametrize(("rows", "rate"), [([0], 0), ([0, 0, 1, 2, 2, 2, 0], 0), ([0, 0, 1], 1e-9)])
+def test_a_batch_of_few_lengths_attends_alike_in_place(method, sample, family, rows, rate, monkeypatch):
+    model, sequences = model_and_sequences(method("sent-cls", family, dropout=rate), sample)
     batch, results = HostBatch.of(sequences.take(np.array(rows)), model.encoder.readout).to(CPU), []
     for few in (0, len(rows)):
         monkeypatch.setattr(Groups, "FEW_LENGTHS", few)

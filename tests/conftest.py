@@ -30,6 +30,8 @@ def _refuse_skip(report, config):
 
 
 def pytest_collection_modifyitems(items):
+    # The longest files start first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.parent.name != "launchers" and item.path.name != "test_install.py")
     have_corpora = (data_folder() / "WSD_Evaluation_Framework").is_dir()
     for item in items:
         if item.get_closest_marker("corpora") and not have_corpora:

@@ -39,7 +39,7 @@ def _score(workload: Workload, round_done: RoundDone) -> None:
     rows = rows[np.bincount(pairs.instances)[pairs.instances] > 1]
     lengths = pairs.take(rows).lengths
     order = np.concatenate([chunk[np.argsort(-lengths[chunk], kind="stable")] for chunk in chunks(len(rows))])
-    batches = np.split(order, range(workload.batch_size, len(order), workload.batch_size))
+    batches = [order[places] for places in chunks(len(order), workload.batch_size)]
     for each in workload.schedule([lengths[batch].sum() for batch in batches]):
         chosen = rows[np.sort(np.concatenate([batches[number] for number in each.batches]))]
         some = replace(pairs, instances=pairs.instances[chosen], senses=pairs.senses[chosen])

@@ -11,7 +11,7 @@ import transformers
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import GROUPED_BATCHES, Workload
 from harness.training.heap import keeping_freed_memory
-from harness.training.sequences import Sequences
+from harness.training.sequences import Sequences, chunks
 
 # BERT-base keeps 1 MB a token for its backward pass in fp32, and the other contenders hold memory too.
 _CPU_TOKENS_A_PASS = 6144
@@ -72,7 +72,7 @@ class Peer:
         if self.tuned:
             group = GROUPED_BATCHES * workload.batch_size if workload.task == "train" else len(order)
             order = np.lexsort((-lengths, order // group))
-        return np.split(order, range(workload.batch_size, len(order), workload.batch_size))
+        return [order[rows] for rows in chunks(len(order), workload.batch_size)]
 
     def _a_pass(self, workload: Workload) -> int:
         if workload.task == "score":
@@ -87,7 +87,7 @@ class Peer:
 
     def _tokens(self, lengths: np.ndarray, a_pass: int) -> int:
         """Of a batch, with its padding."""
-        passes, step = np.split(lengths, range(a_pass, len(lengths), a_pass)), self._multiple or 1
+        passes, step = [lengths[rows] for rows in chunks(len(lengths), a_pass)], self._multiple or 1
         return sum(len(each) * (self.pad_to or -(-int(each.max()) // step) * step) for each in passes)
 
     def _collator(self, workload: Workload) -> Any:

@@ -1,4 +1,4 @@
-"""Tables with a row for each training instance, kept on disk so that memory does not grow with the corpus."""
+"""Tables with a row for each training instance, mapped from disk so that the kernel can drop them."""
 
 import tempfile
 from collections.abc import Iterable
@@ -17,4 +17,4 @@ def spilled(parts: Iterable[np.ndarray]) -> np.ndarray:
             file.write(np.ascontiguousarray(part, np.float16).data)
         file.flush()
         # Copy-on-write only because torch warns of an array that cannot be written.
-        return np.asarray(np.memmap(file, np.float16, "c", offset=0)).reshape(-1, part.shape[1])
+        return np.asarray(np.memmap(file, np.float16, "c")).reshape(-1, part.shape[1])

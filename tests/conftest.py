@@ -1,11 +1,15 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+from platformdirs import user_config_path
 
 from harness.locations import ROOT, data_folder
+
+_CACHES = pytest.StashKey[str]()  # a folder that the tests of one process share
 
 
 def pytest_addoption(parser):
@@ -38,15 +42,35 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="needs the public corpora: point WSD_DATA at them"))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Tests touch neither the user's cache nor their MLflow."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("WSD_CACHE", str(tmp_path_factory.mktemp("cache")))
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Every test starts on a new machine: with an empty home and, unless it is marked `corpora`, no data.
+
+    This is a hook so that it also holds while a fixture of a wider scope is made.
+    """
+    with tempfile.TemporaryDirectory(prefix="home-") as home, pytest.MonkeyPatch.context() as patch:
+        corpora = {"WSD_DATA": data_folder(), "NLTK_DATA": os.environ.get("NLTK_DATA") or Path.home() / "nltk_data"}
+        # Pretrained encoders are downloaded once, and pip may need the user's mirror.
+        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME") or str(user_cache / "huggingface"))
+        patch.setenv("PIP_CONFIG_FILE", os.environ.get("PIP_CONFIG_FILE") or str(user_config_path("pip") / "pip.conf"))
+        for name in list(os.environ):
+            if name.startswith(("WSD_", "XDG_", "MLFLOW_TRACKING_", "NLTK_")):
+                patch.delenv(name)
+        patch.setenv("HOME", home)
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-        for name in ("MLFLOW_TRACKING_URI", "WSD_MLFLOW_DB"):
-            patch.delenv(name, raising=False)
-        yield
+        patch.setenv("WSD_CACHE", f"{item.config.stash[_CACHES]}/wsd")
+        patch.setenv("MPLCONFIGDIR", f"{item.config.stash[_CACHES]}/matplotlib")
+        if item.get_closest_marker("corpora"):
+            for name, folder in corpora.items():
+                patch.setenv(name, str(folder))
+        return (yield)
+
+
+def pytest_configure(config):
+    caches = tempfile.TemporaryDirectory(prefix="caches-")
+    config.stash[_CACHES] = caches.name
+    config.add_cleanup(caches.cleanup)
 
 
 @pytest.fixture

@@ -53,6 +53,8 @@ def find_method(text: str, beside: Path) -> NamedMethod:
         found = _user_class(*_module_of(path), name, text)
     elif name and not source.endswith(".py") and all(map(str.isidentifier, source.split("."))):
         found = _user_class(source, _root_of(source, beside), name, text)
+    elif "/" in source or Path(source).suffix:
+        raise InputError(f"There is no file '{source}', beside the grid or in the working directory.")
     else:
         raise unknown("method", text, METHODS, also=_FORMS)
     if found.name.lower() in METHODS or not re.fullmatch(METHOD_NAME, found.name):

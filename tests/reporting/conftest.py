@@ -1,12 +1,13 @@
 import csv
-import shutil
+import json
 import time
 
 import numpy as np
 import pytest
 import yaml
 
-from harness.data.catalog import SAMPLE
+from harness.data.catalog import SAMPLE, load
+from harness.data.inventory import Sense
 from harness.evaluation.references import save_references
 from harness.reporting.report import refresh_report
 from harness.running import write_keys
@@ -73,10 +74,21 @@ class Lab:
         return [dict(zip(header, row, strict=True)) for row in rows]
 
     def copy_of_sample(self, sample, name):
-        for suffix in (".data.xml", ".gold.key.txt"):
-            (self.folder / name).parent.mkdir(exist_ok=True)
-            shutil.copy(SAMPLE / (sample + suffix), self.folder / (name + suffix))
-        return str(self.folder / f"{name}.data.xml")
+        """The path of a copy in JSON Lines, with senses of its own, so that it needs no WordNet."""
+        data, path = load(sample), self.folder / f"{name}.jsonl"
+        sentences = data.corpus.sentences["words"].to_pylist()
+        instances = [
+            {key: each[key] for key in ("id", "lemma", "pos")}
+            | {"sentence": sentences[each["sentence"]], "target": each["word"], "sense": gold}
+            for each, gold in zip(data.corpus.all_instances.to_pylist(), data.gold.to_pylist(), strict=True)
+        ]
+        with (SAMPLE / "senses.tsv").open(newline="") as file:
+            senses = [Sense(*row) for row in csv.reader(file, delimiter="\t")]
+        senses = [{"sense": each.key, "lemma": each.lemma, "pos": each.pos, "gloss": each.gloss} for each in senses]
+        path.parent.mkdir(exist_ok=True)
+        for target, rows in ((path, instances), (path.with_suffix(".senses.jsonl"), senses)):
+            target.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return str(path)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def paper(shared_lab):
     odd = shared_lab.copy_of_sample("sample-dev", "=<b>50%_a|b&$x^$")
     trio = {"name": "three-variants", "members": {"method": ["sent-cls", "token-cls"]}, "per": ["alpha", "seed"]}
     grid = {"method": ["sent-cls", "token-cls"], "alpha": [None, 0.8], "seed": [1, 2]}
-    test = ["sample-test", odd] if (data_folder() / "nltk_data").is_dir() else ["sample-test"]
+    test = ["sample-test", odd]
     question = {"question": "Is <script> *safe* & $sound?", "a": {"alpha": 0.8}, "b": {"alpha": None}}
     shared_lab.plan(grid, defaults={"test": test}, ensembles=[trio], comparisons=[question]).finish()
     costs = {"train_seconds": 3725, "peak_memory_gb": 1.26, "device": "cpu", "host": platform.node()}
@@ -56,7 +56,6 @@ def test_every_format_is_written_and_says_nothing_of_this_machine(paper):
     assert platform.node() not in re.findall(r"[\w.-]+", paper.read("report.md"))
 
 
-@pytest.mark.corpora
 def test_names_stay_text(paper):
     page = html.fromstring(paper.read("report.html"))
     assert not page.xpath("//script | //b") and "=<b>50%_a|b&$x^$" in page.text_content()

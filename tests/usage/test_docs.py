@@ -41,7 +41,7 @@ def check_grid(grid, overrides=()):
         assert list(expand(*load_grid(grid, overrides)))
     except wsd.InputError as error:
         # A page may name files that the reader is to supply.
-        if not re.match(r"Unknown (corpus|method) '[^']*[./]|There is no file", str(error)):
+        if not re.search(r"Unknown corpus '[^']*[./]|There is no file", str(error)):
             raise
 
 

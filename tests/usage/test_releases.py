@@ -25,10 +25,9 @@ def author(tmp_path_factory, micro_encoder):
     """A real sweep whose corpus, encoder and answer file are all named by their paths."""
     lab = Lab(tmp_path_factory.mktemp("author"))
     test = lab.copy_of_sample("sample-dev", "private/held-out")
-    answers = shutil.copy(test.replace(".data.xml", ".gold.key.txt"), lab.folder / "private" / "oracle.key")
-    Path(answers).write_text(
-        "".join(" ".join(line.split()[:2]) + "\n" for line in Path(answers).read_text().splitlines())
-    )
+    answers, data = lab.folder / "private" / "oracle.key", load(test)
+    lines = zip(data.corpus.column("id").to_pylist(), data.gold.to_pylist(), strict=True)
+    answers.write_text("".join(f"{name} {gold[0]}\n" for name, gold in lines))
     trained = {"method": "sent-cls", "encoder": str(micro_encoder), "train_limit": 20, "epochs": 1}
     lab.plan(
         [{"method": ["mfs", str(answers)]}, trained],

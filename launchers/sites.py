@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, model_validator
 
 from harness.errors import InputError
 from harness.locations import SITES, file_or_shipped
@@ -58,7 +58,6 @@ class Site(Execution, Allocation):
     launcher: Literal["local", "slurm"] = "local"
     nodes: PositiveInt = 1
     processes_per_node: PositiveInt | None = None  # null: one for each GPU, or one
-    gpus_per_node: NonNegativeInt | None = None  # null: none on Slurm, and here a GPU if there is one
     gpu_type: Line | None = None
     cpu_jobs: Allocation | None = None  # what differs for jobs that need no GPU
     max_parallel: PositiveInt | None = None

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from harness.files import atomic
 from harness.locations import cache_folder
+from harness.locks import lock
 
 Tables = dict[str, pa.Table]
 
@@ -28,11 +29,9 @@ def read_entry(entry: Path) -> Tables:
 
 
 def _fill(entry: Path, build: Callable[[], Tables]) -> None:
-    from filelock import FileLock
-
     entry.parent.mkdir(parents=True, exist_ok=True)
-    # The lock only saves double work. It may be local to a node, so the rename is what makes this safe.
-    with FileLock(entry.with_suffix(".lock")):
+    # The lock only saves double work. It may be missing, or local to a node, so the rename is what makes this safe.
+    with lock(entry.with_suffix(".lock")):
         if entry.is_dir():
             return
         tables = build()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness.spec.documents import Strict
 
@@ -10,6 +10,8 @@ from harness.spec.documents import Strict
 class Execution(Strict):
     strategy: Literal["ddp", "zero1", "zero2", "zero3"] = "ddp"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    gpus_per_node: NonNegativeInt | None = None  # null: none on Slurm, and here a GPU if there is one
+    runs_per_gpu: PositiveInt = 1
     token_budget: PositiveInt | None = None  # tokens in a micro-batch; null suits it to the device
     checkpoint_minutes: PositiveFloat = 15
     cpus_per_process: PositiveInt | None = None  # null: all that the process may use

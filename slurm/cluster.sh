@@ -1,18 +1,28 @@
 #!/usr/bin/env bash
 # A throw-away Slurm cluster for tests: two nodes on loopback, each with 4 CPUs and 2 pretend GPUs.
 #
-#   slurm/cluster.sh install     gets the daemons with apt
-#   slurm/cluster.sh up DIR      then: export SLURM_CONF=DIR/slurm.conf
+#   slurm/cluster.sh install                 gets the daemons with apt, and makes the users wsd1 and wsd2
+#   slurm/cluster.sh up DIR                  then: export SLURM_CONF=DIR/slurm.conf
+#   slurm/cluster.sh as DIR USER COMMAND...  runs a command on the login node
 #   slurm/cluster.sh down DIR
 #
-# It needs root. Keep DIR short, since sockets are made in it. A job in partition `high` preempts one in `main`.
+# It needs root, and starts the Slurm that is first on the PATH. Keep DIR short, since sockets are made in it.
+# Each node, and the login node, sees DIR/disk as DIR/shared through a cache of its own, as over NFS.
+# A job in partition `high` preempts one in `main`. The site's policies are in job_submit.lua.
 #   ACCOUNTING=0   no slurmdbd, and so no sacct and no per-user limits
 #   EXTRA          more lines for slurm.conf
 #   PORT           the first of five ports to use (default 26810)
+#   EXPOSE         folders, joined by colons, that the users need although a folder above them is private
+# and for `as`:
+#   FOLDER         where the command starts (default: the user's home)
+#   LOCK_ERRNO     the error with which every lock in DIR/shared fails, for the command and its jobs
 set -euo pipefail
 
+here=$(dirname "$(realpath "$0")")
+users=(wsd1 wsd2)
+
 usage() {
-  echo "usage: $0 install | up DIR | down DIR" >&2
+  echo "usage: $0 install | up DIR | as DIR USER COMMAND... | down DIR" >&2
   exit 2
 }
 
@@ -31,7 +41,12 @@ has_exited() { [[ $(ps -o stat= -p "$1") != [^Z]* ]]; }
 install_daemons() {
   export DEBIAN_FRONTEND=noninteractive
   apt-get update -qq
-  apt-get install -qq --no-install-recommends slurmctld slurmd slurmdbd slurm-client munge mariadb-server procps
+  apt-get install -qq --no-install-recommends slurmctld slurmd slurmdbd slurm-client munge mariadb-server procps \
+    bindfs fuse3 lmod gcc libc6-dev
+  groupadd --force wsd-lab
+  for user in "${users[@]}"; do
+    id "$user" &>/dev/null || useradd --no-create-home --shell=/usr/sbin/nologin --groups=wsd-lab "$user"
+  done
 }
 
 start_munge() {
@@ -73,6 +88,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=2000
 GresTypes=gpu
+JobSubmitPlugins=lua
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 SlurmctldParameters=preempt_send_user_signal
@@ -82,7 +98,7 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf
 KillWait=5
 ReturnToService=2
 
-# The nodes claim more than the machine may have. Their names are addresses, since ranks meet at the first node's name.
+# The nodes claim more than the machine may have. Their names are addresses, since ranks meet at a node's name.
 SlurmdParameters=config_overrides
 END
   for node in 1 2; do
@@ -90,6 +106,7 @@ END
   done
   echo "PartitionName=main Nodes=ALL PriorityTier=1 GraceTime=10 Default=YES"
   echo "PartitionName=high Nodes=ALL PriorityTier=2"
+  echo "PartitionName=gpu Nodes=ALL PriorityTier=1"
   echo "${EXTRA:-}"
 }
 
@@ -138,21 +155,93 @@ END
   await sacctmgr --noheader list cluster
 }
 
+add_users() {
+  sacctmgr --immediate add account wsd-lab >>"$dir/log/sacctmgr"
+  sacctmgr --immediate add user "${users[@]}" account=wsd-lab >>"$dir/log/sacctmgr"
+}
+
+knows_the_users() { scontrol show assoc_mgr flags=assoc | grep -q "UserName=${users[-1]}"; }
+
+make_disk() {
+  local user
+  mkdir -p "$dir"/{shared,disk/home}
+  for user in "${users[@]}"; do install --directory --owner="$user" --group="$user" "$dir/disk/home/$user"; done
+  gcc -shared -fPIC -o "$dir/failing_locks.so" "$here/failing_locks.c"
+}
+
+# Inside a host's own mounts. A private folder is covered by one that holds only this path, which is read-only.
+expose() {
+  local paths path above private number=0
+  IFS=: read -ra paths <<<"${EXPOSE:-}"
+  for path in "${paths[@]}"; do
+    mount --mkdir --bind --read-only "$path" "$dir/exposed/$((++number))"
+  done
+  number=0
+  for path in "${paths[@]}"; do
+    ((++number))
+    above=$path
+    until setpriv --reuid="${users[0]}" --regid="${users[0]}" --clear-groups test -x "$above"; do
+      private=$above above=$(dirname "$above")
+    done
+    [[ $above != "$path" ]] || continue
+    if [[ -e $path && $private != "$path" ]]; then mount --types=tmpfs --options=mode=755 tmpfs "$private"; fi
+    mount --mkdir --bind "$dir/exposed/$number" "$path"
+  done
+}
+
+mount_disk() {
+  setsid --fork bash -c 'echo $$ >"$0" && exec "$@"' "$dir/pid/mount-$1" \
+    bindfs -f -o entry_timeout=30,negative_timeout=30,attr_timeout=30 "$dir/disk" "$dir/shared" \
+    </dev/null &>"$dir/log/mount-$1"
+  await mountpoint "$dir/shared"
+}
+
+# A host is a mount namespace of its own. The login node's mount of the disk is also this machine's.
+start_host() { unshare --mount "$here/cluster.sh" host "$dir" "$1"; }
+
+host() {
+  expose
+  if [[ $1 == login ]]; then
+    setsid --fork bash -c 'echo $$ >"$0" && exec sleep infinity' "$dir/pid/login" </dev/null &>/dev/null
+    await test -s "$dir/pid/login"
+  else
+    umount "$dir/shared"
+    mount_disk "$1"
+    slurmd -N "127.0.0.$1"
+  fi
+}
+
 up() {
+  local node
+  umask 022
   mkdir -p "$dir"/{log,pid,spool,state}
+  chmod a+rx "$dir"
   start_munge
   describe_cluster >"$SLURM_CONF"
+  { echo "cluster = '$dir'" && cat "$here/job_submit.lua"; } >"$dir/job_submit.lua"
+  # Newer versions use cgroups unless they are told not to.
+  if (($(slurmd -V | grep -oP ' \K\d+') >= 24)); then echo CgroupPlugin=disabled >"$dir/cgroup.conf"; fi
   make_gpus
+  make_disk
   if [[ ${ACCOUNTING:-1} != 0 ]]; then start_accounting; fi
   slurmctld
-  for node in 1 2; do slurmd -N "127.0.0.$node"; done
+  mount_disk login
+  for node in login 1 2; do start_host "$node"; done
   await nodes_are_ready
+  if [[ ${ACCOUNTING:-1} != 0 ]]; then add_users && await knows_the_users; fi
+}
+
+as() {
+  export HOME=$dir/shared/home/$1 USER=$1 LOGNAME=$1
+  [[ -z ${LOCK_ERRNO:-} ]] || export LD_PRELOAD=$dir/failing_locks.so
+  exec nsenter --mount --target="$(<"$dir/pid/login")" setpriv --reuid="$1" --regid="$1" --init-groups \
+    env --chdir="${FOLDER:-$HOME}" "${@:2}"
 }
 
 down() {
   local file pid
-  if [[ -s $dir/pid/slurmctld ]] && timeout 10 scancel --user=root; then await no_job_is_left || true; fi
-  for file in "$dir"/pid/{slurmd-*,slurmctld,slurmdbd,mariadb,munged}; do
+  if [[ -s $dir/pid/slurmctld ]] && timeout 10 scancel --partition=main,high,gpu; then await no_job_is_left || true; fi
+  for file in "$dir"/pid/{slurmd-*,slurmctld,slurmdbd,mariadb,munged,login,mount-*}; do
     [[ -s $file ]] || continue
     pid=$(<"$file")
     if kill "$pid" 2>/dev/null; then await has_exited "$pid" || true; fi
@@ -162,12 +251,12 @@ down() {
 
 case ${1:-}/$# in
   install/1) install_daemons ;;
-  up/2 | down/2)
+  up/2 | down/2 | host/3 | as/[4-9] | as/??)
     dir=$(realpath --canonicalize-missing "$2")
     munge=$dir/munge.socket
     port=${PORT:-26810}
     export SLURM_CONF=$dir/slurm.conf
-    "$1"
+    "$1" "${@:3}"
     ;;
   *) usage ;;
 esac

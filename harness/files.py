@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that no reader ever sees half of one."""
 
+import errno
 import hashlib
 import io
 import json
@@ -12,6 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
+from harness.shared_files import afresh
+
+_READS = 4
 
 
 def read_text(path: Path) -> str:
@@ -90,17 +94,28 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path | str) -> Any:
-    """The content of one of our JSON files, or None if there is no such file."""
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return json.loads(file.read())
-    except FileNotFoundError:
-        return None
+    """The content of one of our JSON files, which another host may have just written. None if there is none."""
+    for tries_left in reversed(range(_READS)):
+        try:
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                return json.loads(file.read())
+        except FileNotFoundError:
+            if not os.path.exists(afresh(path)):  # noqa: PTH110
+                return None
+        except (OSError, ValueError) as error:
+            # A file that was replaced can be read at its old length, or through a handle that has gone stale.
+            if not tries_left or (isinstance(error, OSError) and error.errno != errno.ESTALE):
+                raise
+            afresh(path)
+    return None
 
 
 def read_json_lines(path: Path) -> list[Any]:
     """The whole lines of one of our growing files: its writer may be in the middle of the last."""
-    lines = path.read_text("utf-8").splitlines(keepends=True) if path.is_file() else []
+    try:
+        lines = afresh(path).read_text("utf-8").splitlines(keepends=True)
+    except FileNotFoundError:
+        return []
     return [json.loads(line) for line in lines if line.endswith("\n")]
 
 

@@ -14,12 +14,14 @@ from typing import Any, Literal, NamedTuple
 
 from harness.errors import InputError
 from harness.files import read_json, read_json_lines, write_text
+from harness.shared_files import afresh
 from harness.store import RunFolder
 from launchers.claims import Claim
 
-Event = Literal["started", "finished", "stopped", "failed", "crashed", "out of memory"]
+Event = Literal["started", "finished", "stopped", "failed", "crashed", "out of memory", "out of time"]
 
 MAX_CRASHES = 3  # in a row, with no new checkpoint between them
+MAX_IDLE_ALLOCATIONS = 3  # in a row, that reach the time limit and leave nothing saved
 MIN_TOKEN_BUDGET = 64
 
 
@@ -52,7 +54,7 @@ class Fault(NamedTuple):
 
 
 def has_history(folder: RunFolder) -> bool:
-    return os.access(f"{folder.path}/attempts.jsonl", os.F_OK)
+    return os.access(afresh(f"{folder.path}/attempts.jsonl"), os.F_OK)
 
 
 def history(folder: RunFolder) -> list[dict[str, Any]]:
@@ -75,6 +77,10 @@ def under(claim: Claim) -> list[dict[str, Any]]:
     return [entry for entry in history(claim.folder) if entry["claim"] == claim.number]
 
 
+def last_event(claim: Claim) -> Event | None:
+    return next((entry["event"] for entry in reversed(under(claim))), None)
+
+
 def reduced_token_budget(claim: Claim) -> int | None:
     """It lasts as long as the claim: a later sweep may have a larger GPU."""
     return min((entry["token_budget"] for entry in under(claim) if "token_budget" in entry), default=None)
@@ -84,7 +90,7 @@ def recover(claim: Claim, fault: Fault) -> None:
     """Leaves the claim open if another attempt is worth making, and otherwise fails the run."""
     with suppress(OSError):
         if fault.event == "crashed":
-            reached = sorted(path.name for path in claim.folder.checkpoints.glob("[!.]*"))
+            reached = sorted(path.name for path in afresh(claim.folder.checkpoints).glob("[!.]*"))
             record(claim, "crashed", cause=fault.cause, checkpoints=reached)
             in_a_row = [entry for entry in under(claim) if entry.get("checkpoints") == reached]
             if len(in_a_row) < MAX_CRASHES:
@@ -99,6 +105,20 @@ def recover(claim: Claim, fault: Fault) -> None:
     fail(claim, fault)
 
 
+def reach_time_limit(claim: Claim, advice: str) -> None:
+    """Leaves the claim open for another allocation, unless several in a row have got the run no further."""
+    record(claim, "out of time")
+    idle = 0
+    for entry in reversed(history(claim.folder)):
+        if entry.get("advanced"):
+            idle -= 1  # the allocation that this entry belongs to
+        if entry.get("advanced") or entry["event"] in ("finished", "failed"):
+            break
+        idle += entry["event"] == "out of time"
+    if idle >= MAX_IDLE_ALLOCATIONS:
+        fail(claim, Fault("failed", f"It reached the time limit {idle} times in a row with nothing saved. {advice}"))
+
+
 def fail(claim: Claim, fault: Fault) -> None:
     try:
         claim.folder.write_failure(fault.cause, fault.traceback)
@@ -109,14 +129,14 @@ def fail(claim: Claim, fault: Fault) -> None:
 
 
 def leave_fault(claim: Claim, fault: Fault, rank: int) -> None:
-    """For one of several processes, before it exits. Whoever started them reads it with `first_fault`."""
+    """For a process that another has started, before it exits. That one reads it with `first_fault`."""
     with suppress(OSError):
         write_text(claim.path / f"{_fault_prefix()}-{rank}.json", json.dumps([time.time(), *fault]))
 
 
 def _fault_prefix() -> str:
     """When a node dies nobody reads what the other ranks leave, and it says nothing about the job's next start."""
-    return f"fault-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+    return f"fault-{os.environ.get('SLURM_JOB_ID', 0)}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
 
 
 def first_fault(claim: Claim, status: int) -> Fault:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import psutil
 
 from harness.files import read_json
+from harness.shared_files import afresh
 from harness.store import RunFolder
 
 
@@ -78,7 +79,7 @@ class Claim(NamedTuple):
     @classmethod
     def latest(cls, folder: RunFolder) -> "Claim":
         try:
-            names = os.listdir(f"{folder.path}/claims")  # noqa: PTH208
+            names = os.listdir(afresh(f"{folder.path}/claims"))  # noqa: PTH208
         except FileNotFoundError:
             names = []
         return cls(folder, max((int(name) for name in names if name.isdecimal()), default=0))
@@ -89,7 +90,7 @@ class Claim(NamedTuple):
 
     def owner(self) -> Owner | None:
         """None once the claim is released."""
-        record = read_json(f"{self.folder.path}/claims/{self.number}/held.json") if self.number else None
+        record = read_json(afresh(f"{self.folder.path}/claims/{self.number}/held.json")) if self.number else None
         return record and Owner(**record)
 
     def last_owner(self) -> Owner | None:
@@ -120,11 +121,11 @@ class Claim(NamedTuple):
     def release(self, *, disk_full: bool = False) -> None:
         """A rename needs no room on the disk, and leaves the folder filled, so that its number stays taken."""
         with suppress(FileNotFoundError):
-            (self.path / "held.json").rename(self.path / ("disk-full.json" if disk_full else "released.json"))
+            afresh(self.path / "held.json").rename(self.path / ("disk-full.json" if disk_full else "released.json"))
 
     def failure(self) -> str | None:
         """The cause, if the run failed."""
-        if (self.path / "disk-full.json").exists():
+        if afresh(self.path / "disk-full.json").exists():
             return "No space left in the results folder, even to record the error."
         failure = self.folder.read_failure()
         return failure["cause"] if failure else None

@@ -1,5 +1,7 @@
 """A job: some claimed runs, and how to carry them out. It is all that a worker is told."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +22,7 @@ class Job(Strict):
     execution: Execution
     processes: int
     in_group: bool  # whether they join a process group; such a job has one run
+    side_by_side: int  # how many of its runs go on at once
     work_dir: Path | None
     keep_weights: Literal["all", "selected", "none"]
 
@@ -33,6 +36,7 @@ class Job(Strict):
             execution=site.execution(),
             processes=site.processes,
             in_group=site.in_group,
+            side_by_side=min(site.runs_per_gpu, len(claimed)),
             work_dir=Path(site.work_dir) if site.work_dir else None,
             keep_weights=site.keep_weights,
         )
@@ -48,9 +52,15 @@ class Job(Strict):
         results = Results(self.results)
         return [(run, Claim(results.run(run.id), number)) for run, number in zip(self.runs, self.claims, strict=True)]
 
-    def next_open(self) -> tuple[Run, Claim] | None:
-        """Runs are carried out in order, so this is the one in hand."""
-        return next(((run, claim) for run, claim in self.claimed() if claim.holds()), None)
+    def each_open(self) -> Iterator["Job"]:
+        """A job of its own for each run whose claim still holds."""
+        for run, claim in self.claimed():
+            if claim.holds():
+                yield self.model_copy(update={"runs": (run,), "claims": (claim.number,), "side_by_side": 1})
+
+    def in_hand(self) -> list[Claim]:
+        """Runs are started in order, so these are the first whose claims still hold."""
+        return list(islice((claim for _, claim in self.claimed() if claim.holds()), self.side_by_side))
 
 
 def site_for(method: type[AnyMethod], site: Site) -> Site:

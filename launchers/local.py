@@ -1,77 +1,77 @@
-"""Running a sweep here. A run with one process stays in this one, so that libraries load once."""
+"""Running a sweep on this machine."""
 
-import os
 import signal
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-
-from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as ProgressBar
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 
 from harness.methods.base import Progress
 from harness.store import Results
 from launchers.claims import Owner
+from launchers.display import Display
 from launchers.jobs import Job, site_for
-from launchers.ranks import run_ranks
+from launchers.pool import run_side_by_side
 from launchers.sites import Site
+from launchers.slots import local_slots
 from launchers.states import RunState
 from launchers.terminal import messages
-from launchers.worker import describe, stop_requests, work
-
-_LINE_SECONDS = 30
+from launchers.worker import stop_requests, work
 
 
 def run_here(free: Sequence[RunState], sweep: str, site: Site, results: Results) -> list[str]:
-    """The ids of the runs that it took. Each is claimed only when its turn comes, so two sweeps share the work."""
-    if site.gpus_per_node == 0:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    taken = []
-    with stop_requests(signal.SIGINT, signal.SIGTERM) as should_stop:
+    """Carries out the runs that nobody takes first, and returns their ids.
+
+    Runs that go one at a time on one process stay in this one, whose libraries are loaded already.
+    """
+    slots = local_slots(site, len(free))
+    if len(slots) > 1:
+        messages.print(f"Running {len(slots)} at a time.")
+    with (
+        stop_requests(signal.SIGINT, signal.SIGTERM) as should_stop,
+        Display() as display,
+        closing(_Turns(display)) as turns,
+    ):
+        jobs = turns.jobs(free, sweep, site, results)
+        if len(slots) > 1 or site.in_group:
+            run_side_by_side(jobs, slots, should_stop, turns.show, turns.end)
+        else:
+            while not should_stop() and (job := next(jobs, None)):
+                work(job, should_stop, partial(turns.show, job))
+                turns.end(job)
+        if should_stop():
+            raise KeyboardInterrupt
+    return turns.taken
+
+
+class _Turns:
+    """Claims each run only when its turn comes, so that two sweeps share the work, and releases it at its end."""
+
+    def __init__(self, display: Display) -> None:
+        self.taken: list[str] = []
+        self._display = display
+        self._in_hand: dict[str, tuple[Job, str]] = {}  # with its title, by run id
+
+    def jobs(self, free: Sequence[RunState], sweep: str, site: Site, results: Results) -> Iterator[Job]:
         for place, found in enumerate(free, start=1):
             if claim := found.take(Owner.me(sweep)):
                 run, title = found.run, f"[{place}/{len(free)}] {found.run.id}"
-                taken.append(run.id)
-                try:
-                    _carry_out(
-                        Job.of([(run, claim)], sweep, site_for(run.method_class(), site), results), title, should_stop
-                    )
-                finally:
-                    claim.release()
-                if claim.folder.is_finished(run):
-                    messages.print(f"{title} finished")
-                else:
-                    cause = claim.failure()
-                    messages.print(f"{title} failed: {cause} (see {claim.folder.log})" if cause else f"{title} stopped")
-            if should_stop():
-                raise KeyboardInterrupt
-    return taken
+                job = Job.of([(run, claim)], sweep, site_for(run.method_class(), site), results)
+                self.taken.append(run.id)
+                self._in_hand[run.id] = job, title
+                self._display.add(title)
+                yield job
 
+    def show(self, job: Job, progress: Progress) -> None:
+        self._display.update(self._in_hand[job.runs[0].id][1], progress)
 
-def _carry_out(job: Job, title: str, should_stop: Callable[[], bool]) -> None:
-    with (_bar if messages.is_terminal else _lines)(title) as show:
-        (run_ranks if job.in_group else work)(job, should_stop, show)
+    def end(self, job: Job) -> None:
+        ((run, claim),) = job.claimed()
+        claim.release()
+        outcome = "finished"
+        if not claim.folder.is_finished(run):
+            outcome = f"failed: {cause} (see {claim.folder.log})" if (cause := claim.failure()) else "stopped"
+        self._display.remove(self._in_hand.pop(run.id)[1], outcome)
 
-
-@contextmanager
-def _bar(title: str) -> Iterator[Callable[[Progress], None]]:
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[status]}"))
-    with ProgressBar(*columns, console=messages, transient=True) as bar:
-        task = bar.add_task(title, total=None, status="")
-        yield lambda progress: bar.update(
-            task, completed=progress.step, total=progress.steps, status=describe(progress)
-        )
-
-
-@contextmanager
-def _lines(title: str) -> Iterator[Callable[[Progress], None]]:
-    """For a log file, which a bar would fill with escape codes."""
-    last = float("-inf")
-
-    def show(progress: Progress) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _LINE_SECONDS:
-            last = time.monotonic()
-            messages.print(f"{title} {describe(progress)}")
-
-    yield show
+    def close(self) -> None:
+        for job, _ in list(self._in_hand.values()):
+            self.end(job)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from harness.shared_files import afresh
 from harness.store import Results, RunFolder
 from launchers.claims import Claim
 from launchers.slurm.submissions import kind_of, slurm_folder
 from launchers.states import job_log
+from launchers.worker import output_path
 
 
 def runs_starting_with(text: str, results: Results) -> list[str]:
@@ -18,8 +20,8 @@ def logs_of(folder: RunFolder, results: Results) -> list[Path]:
     owner = Claim.latest(folder).last_owner()
     first = job_log(owner, results) if owner else None
     of_job = sorted(first.parent.glob(first.name.replace("_0_log.", "_*_log."))) if first else []
-    paths = [*of_job, folder.path / "output.txt", *sorted(folder.path.glob("log-rank-*")), folder.log]
-    return [path for path in paths if path.is_file() and path.stat().st_size]
+    paths = [*of_job, output_path(folder), *sorted(folder.path.glob("log-rank-*")), folder.log]
+    return [path for path in paths if afresh(path).is_file() and path.stat().st_size]
 
 
 def report_logs(sweep: str, results: Results) -> list[Path]:

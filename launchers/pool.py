@@ -1,97 +1,133 @@
-"""A run's processes on this machine: starting them, ending all when one dies, and starting them again."""
+"""Carrying out runs in child processes, several side by side, and starting a run's processes again when one dies."""
 
 import os
-import signal
+import select
 import socket
 import subprocess
 import sys
-import threading
-import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import IO
 
 from harness.files import read_json
-from harness.locations import ROOT
+from harness.locations import ROOT, cache_folder
 from harness.methods.base import Progress
 from launchers import attempts
 from launchers.claims import Claim
 from launchers.jobs import Job
-from launchers.worker import progress_path, stop_requests, work_as_rank
+from launchers.slots import Slot
+from launchers.worker import output_path, progress_path
 
 _POLL_SECONDS = 0.2
 
 
-def run_ranks(job: Job, should_stop: Callable[[], bool], show: Callable[[Progress], None]) -> None:
-    ((_, claim),) = job.claimed()
-    job.write(claim.path / "job.json")
-    while claim.holds() and not should_stop():
-        with ExitStack() as stack:
-            port = _free_port()
-            ranks = [_start(job, claim, rank, port, stack) for rank in range(job.processes)]
-            status = _watch(ranks, claim, should_stop, show)
-        if status == 0:
-            return
-        if claim.holds() and not should_stop():
-            attempts.recover(claim, attempts.first_fault(claim, status))
-
-
-def _start(job: Job, claim: Claim, rank: int, port: int, stack: ExitStack) -> subprocess.Popen[bytes]:
-    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
-    threads = job.execution.cpus_per_process or max(1, _cores() // job.processes)
-    variables = place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "OMP_NUM_THREADS": threads}
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    with (claim.folder.path / "output.txt").open("ab") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, claim.path / "job.json"],
-            env=os.environ | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            process_group=0,  # Ctrl-C reaches the ranks through `_watch`, once
-        )
-    stack.enter_context(process)
-    stack.callback(process.kill)
-    return process
-
-
-def _watch(
-    ranks: list[subprocess.Popen[bytes]],
-    claim: Claim,
+def run_side_by_side(
+    jobs: Iterator[Job],
+    slots: Sequence[Slot],
     should_stop: Callable[[], bool],
-    show: Callable[[Progress], None],
-) -> int:
-    """Returns the first bad exit status, or 0 once all have ended well."""
-    told = False
-    while True:
-        statuses = [rank.poll() for rank in ranks]
+    on_progress: Callable[[Job, Progress], None] = lambda job, progress: None,
+    on_end: Callable[[Job], None] = lambda job: None,
+) -> None:
+    """Each job has one run, and is drawn only when a slot is free. A run that is stopped stays claimed."""
+    with ExitStack() as stack:
+        teams = [stack.enter_context(closing(_Team(slot))) for slot in slots]
+        while True:
+            for team in teams:
+                if team.job is None and not should_stop() and (job := next(jobs, None)):
+                    team.start(job)
+            if not (busy := [(team, team.job) for team in teams if team.job]):
+                return
+            select.select([team.replies for team, _ in busy if team.replies], [], [], _POLL_SECONDS)
+            for team, job in busy:
+                if team.has_ended(job, should_stop):
+                    on_end(job)
+                elif progress := read_json(progress_path(_claim_of(job).folder)):
+                    on_progress(job, Progress(**progress))
+
+
+class _Team:
+    """The processes in one slot. One that works alone stays for the next run, so that libraries load once."""
+
+    def __init__(self, slot: Slot) -> None:
+        self.job: Job | None = None
+        self._slot = slot
+        self._processes: list[subprocess.Popen[str]] = []
+        self._is_group = self._told_to_stop = False
+
+    @property
+    def replies(self) -> IO[str] | None:
+        """The pipe on which a lone process says that it is ready for more. A group's processes exit instead."""
+        return None if self._is_group else self._processes[0].stdout
+
+    def start(self, job: Job) -> None:
+        if job.in_group or any(process.poll() is not None for process in self._processes):
+            self.close()
+        if not self._processes:
+            ranks = _rank_variables(job.processes) if job.in_group else [{}]
+            self._processes = [self._spawn(job, variables) for variables in ranks]
+        self.job, self._is_group = job, job.in_group
+        for process in self._processes:
+            assert process.stdin
+            with suppress(BrokenPipeError):
+                print(job.model_dump_json(), file=process.stdin, flush=True)
+
+    def has_ended(self, job: Job, should_stop: Callable[[], bool]) -> bool:
+        """Whether the slot is free again. Until then, it passes on a request to stop, and restarts after a fault."""
+        if (status := self._status()) is None:
+            if should_stop() and not self._told_to_stop:
+                self._told_to_stop = True
+                for process in self._processes:
+                    process.terminate()
+            return False
+        if status or job.in_group:
+            self.close()
+        claim = _claim_of(job)
+        if status and claim.holds() and not should_stop():
+            attempts.recover(claim, attempts.first_fault(claim, status))
+        if claim.holds() and not should_stop():
+            self.start(job)
+            return False
+        self.job = None
+        return True
+
+    def close(self) -> None:
+        for process in self._processes:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+        self._processes = []
+
+    def _status(self) -> int | None:
+        """The first bad exit status, 0 once the attempt has ended well, and None while it goes on."""
+        if self.replies and select.select([self.replies], [], [], 0)[0]:
+            return 0 if self.replies.readline() else self._processes[0].wait()
+        statuses = [process.poll() for process in self._processes]
         if any(statuses) or None not in statuses:
             return min((status for status in statuses if status), default=0)
-        if should_stop() and not told:
-            told = True
-            for rank in ranks:
-                rank.terminate()
-        if progress := read_json(progress_path(claim.folder)):
-            show(Progress(**progress))
-        time.sleep(_POLL_SECONDS)
+        return None
+
+    def _spawn(self, job: Job, of_rank: dict[str, str]) -> subprocess.Popen[str]:
+        python_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        places = {"PYTHONPATH": python_path, "WSD_CACHE": str(cache_folder())}
+        with output_path(_claim_of(job).folder).open("ab") as output:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "launchers.child", job.results],
+                env=os.environ | places | self._slot.variables() | of_rank,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                encoding="utf-8",
+                process_group=0,  # Ctrl-C reaches them through `has_ended`, once
+            )
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _claim_of(job: Job) -> Claim:
+    ((_, claim),) = job.claimed()
+    return claim
 
 
-def _free_port() -> int:
+def _rank_variables(count: int) -> list[dict[str, str]]:
     with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
-
-
-def _end_with_parent() -> None:
-    """The claim is the parent's, so no rank may outlive it. Its end closes this pipe, even after SIGKILL."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with stop_requests(signal.SIGTERM) as asked_to_stop:
-        work_as_rank(Job.read(Path(sys.argv[1])), asked_to_stop)
+        free_port = server.getsockname()[1]
+    group = {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port}
+    ranks = (group | {"RANK": rank, "LOCAL_RANK": rank} for rank in range(count))
+    return [{name: str(value) for name, value in variables.items()} for variables in ranks]

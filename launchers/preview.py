@@ -63,12 +63,13 @@ def _estimate(runs: Sequence[Run], site: Site, estimator: Estimator) -> dict[str
 
 
 def _describe_group(group: Group, sweep: str, results: Results, estimator: Estimator) -> dict[str, Any]:
-    from launchers.slurm.script import Executor
+    from launchers.slurm.script import batch_script
 
     size = _DEFAULT_MAX_ARRAY_SIZE
     with suppress(scheduler.SlurmError):
         size = max(1, scheduler.describe_cluster().max_array_size)
     site, snapshot = group.site, snapshot_path(slurm_folder(results, sweep))
+    submission = Submission.new(results, sweep, group.kind)
     return {
         "kind": group.kind,
         "runs": sum(map(len, group.jobs)),
@@ -78,9 +79,7 @@ def _describe_group(group: Group, sweep: str, results: Results, estimator: Estim
         "processes": site.processes,
         "gpus": site.nodes * (site.gpus_per_node or 0),
         "longest_seconds": max(sum(estimator.seconds(found.run) for found in job) for job in group.jobs),
-        "script": Executor(Submission.new(results, sweep, group.kind), site, snapshot).script(
-            min(size, len(group.jobs))
-        ),
+        "script": batch_script(submission, site, snapshot, jobs=min(size, len(group.jobs))),
     }
 
 

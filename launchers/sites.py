@@ -16,7 +16,8 @@ from harness.spec.execution import Execution
 _OWN_OPTIONS = """array dependency error input job-name no-requeue nodes ntasks ntasks-per-node open-mode output
     parsable quiet requeue signal test-only wait wrap clusters""".split()
 _OPTIONS_WITH_A_KEY = {"time": "time_minutes", "cpus-per-task": "cpus_per_process"}
-_GPU_OPTION = re.compile(r"gres|gpu|constraint")
+_GPU_OPTION = re.compile(r"gres|tres|gpu|constraint")
+_GPU_RESOURCE = re.compile(r"^(gres|tres-per-task)=.*\bgpu\b")
 
 
 def _one_line(value: Any) -> Any:
@@ -60,7 +61,7 @@ class Site(Execution, Allocation):
     processes_per_node: PositiveInt | None = None  # null: one for each GPU, or one
     gpu_type: Line | None = None
     cpu_jobs: Allocation | None = None  # what differs for jobs that need no GPU
-    max_parallel: PositiveInt | None = None
+    max_parallel: PositiveInt | None = None  # jobs on Slurm, and runs here; null: no limit, and here what the GPUs hold
     runs_per_job: PositiveInt | None = None  # null: short runs share a job
     warning_seconds: PositiveInt = 180
     setup: Annotated[list[str], BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines)] = []  # noqa: RUF012
@@ -77,7 +78,22 @@ class Site(Execution, Allocation):
             raise ValueError("several `nodes` and `prepare: job` need `launcher: slurm`")
         if 0 < (self.gpus_per_node or 0) < self.node_processes:
             raise ValueError("each process needs a GPU of its own: processes_per_node is above gpus_per_node")
+        if self.runs_per_gpu > 1 and (self.in_group or (self.gpus_per_node or 1) > 1):
+            raise ValueError("runs_per_gpu is for runs on one GPU with `strategy: ddp`")
+        if self.runs_per_gpu > 1 and self.launcher == "slurm" and not self.asks_for_gpus:
+            raise ValueError("runs_per_gpu needs `gpus_per_node: 1`")
+        if (self.runs_per_job or self.runs_per_gpu) < self.runs_per_gpu:
+            raise ValueError("runs share a GPU only within a job, so runs_per_job must be at least runs_per_gpu")
         return self
+
+    @property
+    def asks_for_gpus(self) -> bool:
+        """By its own key, or by one of `sbatch`'s options."""
+        if self.gpus_per_node is not None:
+            return self.gpus_per_node > 0
+        return any(
+            key.startswith("gpus") or _GPU_RESOURCE.search(f"{key}={value}") for key, value in self.sbatch.items()
+        )
 
     @property
     def node_processes(self) -> int:
@@ -92,7 +108,8 @@ class Site(Execution, Allocation):
         return self.processes > 1 or self.strategy != "ddp"
 
     def execution(self) -> Execution:
-        return Execution(**{field: getattr(self, field) for field in Execution.model_fields})
+        gpus = {"gpus_per_node": self.gpus_per_node or self.node_processes} if self.asks_for_gpus else {}
+        return Execution.model_validate({field: getattr(self, field) for field in Execution.model_fields} | gpus)
 
     def with_one_process(self) -> "Site":
         gpus = self.gpus_per_node and 1
@@ -101,9 +118,9 @@ class Site(Execution, Allocation):
     def without_gpus(self) -> "Site":
         """The site of baselines, graph methods, preparation and the report."""
         options = {key: value for key, value in self.sbatch.items() if not _GPU_OPTION.search(key)}
-        constraint = None if self.gpus_per_node else self.constraint
+        constraint = None if self.asks_for_gpus else self.constraint
         changes = self.cpu_jobs.model_dump(exclude_unset=True) if self.cpu_jobs else {}
-        plain = {"gpus_per_node": 0, "sbatch": options, "constraint": constraint}
+        plain = {"gpus_per_node": 0, "runs_per_gpu": 1, "sbatch": options, "constraint": constraint}
         return self.with_one_process().model_copy(update=plain | changes)
 
 

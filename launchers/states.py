@@ -1,5 +1,6 @@
 """Where each run of a sweep stands, from the run folders and at most two questions to Slurm."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
+from harness.shared_files import afresh, refresh_run
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
 from launchers.claims import Claim, Owner, user_name
 from launchers.slurm import scheduler
+from launchers.slurm.endings import read_ending
 from launchers.slurm.scheduler import QueuedJob, SlurmError
-from launchers.slurm.submissions import Submission, cause_of_end, job_id, job_names, log_path, slurm_folder
+from launchers.slurm.submissions import Submission, job_id, job_names, slurm_folder
 
 # `unknown`: it is claimed, and nothing here can confirm that its owner is gone.
 State = Literal["finished", "running", "queued", "unknown", "failed", "stopped", "new"]
@@ -28,6 +31,7 @@ class RunState(NamedTuple):
     owner: Owner | None = None  # of that claim, unless it was released
     job: str | None = None
     note: str | None = None  # a failure's cause, or why the run waits
+    interrupted: bool = False  # the cluster took its job away, and nothing put the job back in the queue
 
     @property
     def job_name(self) -> str | None:
@@ -60,25 +64,39 @@ class Survey:
 
 
 def survey(sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be_held: bool = False) -> Survey:
-    folders = [(run, results.run(run.id)) for run in runs]
+    folders, begun = [(run, results.run(run.id)) for run in runs], _run_folders(results)
     claims = {
-        run.id: Claim.latest(folder) for run, folder in folders if finished_may_be_held or not folder.is_finished(run)
+        run.id: Claim.latest(folder) if run.id in begun else Claim(folder, 0)
+        for run, folder in folders
+        if finished_may_be_held or run.id not in begun or not folder.is_finished(run)
     }
     owners = {name: claim.owner() for name, claim in claims.items()}
     judge = _Judge(results, [owner for owner in owners.values() if owner], job_names(results, sweep))
-    states = [
-        judge.state(run, claims[run.id], owners[run.id]) if run.id in claims else RunState(run, folder, "finished")
-        for run, folder in folders
-    ]
-    return Survey(states, list(judge.queue.values()), judge.trouble)
+
+    def state(run: Run, folder: RunFolder) -> RunState:
+        if run.id not in begun:
+            return RunState(run, folder, "new", claims[run.id])
+        return (
+            judge.state(run, claims[run.id], owners[run.id]) if run.id in claims else RunState(run, folder, "finished")
+        )
+
+    return Survey([state(run, folder) for run, folder in folders], judge.jobs, judge.trouble)
+
+
+def _run_folders(results: Results) -> set[str]:
+    try:
+        return set(os.listdir(afresh(results.path / "runs")))  # noqa: PTH208
+    except FileNotFoundError:
+        return set()
+
+
+def submission_of(owner: Owner, results: Results) -> Submission | None:
+    return Submission(slurm_folder(results, owner.sweep) / owner.job_name) if owner.job_name else None
 
 
 def job_log(owner: Owner, results: Results) -> Path | None:
-    if owner.job_name is None:
-        return None
-    submission = Submission(slurm_folder(results, owner.sweep) / owner.job_name)
-    first = submission.first_job_id()
-    return log_path(submission, job_id(first, owner.job_index)) if first else None
+    submission = submission_of(owner, results)
+    return submission.logs.get(owner.job_index) if submission else None
 
 
 class _Judge:
@@ -87,18 +105,18 @@ class _Judge:
     def __init__(self, results: Results, owners: list[Owner], more_names: list[str]) -> None:
         submitters = {owner._replace(job_index=0) for owner in owners}
         self._lives = {owner: owner.process_lives() for owner in submitters}
-        self._first_ids = {
-            owner.job_name: Submission(slurm_folder(results, owner.sweep) / owner.job_name).first_job_id()
-            for owner in submitters
-            if owner.job_name
-        }
-        self._cause_of_end = cache(lambda owner: cause_of_end(log) if (log := job_log(owner, results)) else None)
-        self.queue: dict[tuple[str, int], QueuedJob] = {}
+        submissions = filter(None, (submission_of(owner, results) for owner in submitters))
+        self._submissions = {submission.name: submission for submission in submissions}
+        self._first_ids = {name: submission.first_job_id() for name, submission in self._submissions.items()}
+        self._ending = cache(read_ending)
+        self.jobs: list[QueuedJob] = []
         self.trouble: str | None = None
         try:
-            self.queue = {(job.name, job.place): job for job in scheduler.queued_jobs({*self._first_ids, *more_names})}
+            self.jobs = scheduler.queued_jobs({*self._first_ids, *more_names})
         except SlurmError as error:
             self.trouble = str(error)
+        # A job that goes on under a new id has the name and place of the one before, which may still be ending.
+        self._queue = {(job.name, job.place): job for job in sorted(self.jobs, key=lambda job: int(job.array_id))}
 
     def state(self, run: Run, claim: Claim, owner: Owner | None) -> RunState:
         if owner is None:
@@ -113,7 +131,7 @@ class _Judge:
 
     def _in_job(self, found: RunState, owner: Owner, name: str) -> RunState:
         first = self._first_ids[name]
-        if job := self.queue.get((name, owner.job_index)):
+        if job := self._queue.get((name, owner.job_index)):
             waits = job.state != "RUNNING"
             reason = job.reason if job.state == "PENDING" else job.state
             return found._replace(state="queued" if waits else "running", job=job.id, note=reason if waits else None)
@@ -125,8 +143,9 @@ class _Judge:
             return found._replace(
                 state="queued" if lives else "unknown", note=f"Being submitted by {_process_of(owner)}"
             )
-        cause = self._cause_of_end(owner)
-        return self._left(found._replace(state="failed" if cause else "stopped", note=cause))
+        kind, cause = self._ending(self._submissions[name].logs.get(owner.job_index))
+        state: State = "failed" if kind == "failed" else "stopped"
+        return self._left(found._replace(state=state, note=cause, interrupted=kind == "interrupted"))
 
     def _doubt(self, owner: Owner) -> str | None:
         """Why a job's absence from the queue would prove nothing."""
@@ -148,15 +167,15 @@ class _Judge:
 
     def _left(self, found: RunState) -> RunState:
         """The state of a run that nobody holds. Its owner may have ended well since the folder was first read."""
-        folder = found.folder
-        if found.claim is None or found.claim.number == 0:
-            return found._replace(state="new")
+        folder = refresh_run(found.folder, found.run)
         if folder.is_finished(found.run):
             return found._replace(state="finished", note=None)
+        if found.claim is None or found.claim.number == 0:
+            return found._replace(state="new")
         if found.owner is None or found.claim.owner() is None:
             if cause := found.claim.failure():
                 return found._replace(state="failed", note=cause)
-            return found._replace(state="stopped" if folder.log.exists() else "new", note=None)
+            return found._replace(state="stopped" if folder.log.exists() else "new", note=None, interrupted=False)
         return found
 
 

@@ -11,6 +11,7 @@ from harness.running import check_can_score, download, prepare, save_user_code, 
 from harness.spec.runs import Run, Sweep
 from harness.store import Results
 from launchers import attempts
+from launchers.added_sets import request_added_sets
 from launchers.claims import Owner, user_name
 from launchers.estimates import Estimator
 from launchers.lookup import select_runs
@@ -91,7 +92,7 @@ def _on_slurm(sweep: Sweep, site: Site, results: Results, *, wait: bool) -> Surv
     submitter, estimator = Submitter(sweep.name, site, results), Estimator(site, results)
 
     def was_cancelled(now: Survey) -> bool:
-        return any(found.run.id in submitter.taken for found in now.having("stopped"))
+        return any(found.run.id in submitter.taken and not found.interrupted for found in now.having("stopped"))
 
     def start(free: list[RunState], now: Survey) -> list[str]:
         if was_cancelled(now):
@@ -129,15 +130,17 @@ def _drive(
     start: Callable[[list[RunState], Survey], list[str]],
     goes_on: Callable[[list[RunState], Survey], bool],
 ) -> Survey:
-    """Starts each run at most once. A run that another sweep lets go meanwhile is taken up."""
+    """Starts each run once, and again only if the cluster interrupts it. One that another sweep lets go is taken up."""
     now = survey(sweep.name, sweep.runs, results)
+    if request_added_sets(now.having(*HELD), results):
+        now = survey(sweep.name, sweep.runs, results)
     messages.print(f"{sweep.name}: {(said := now.summary())}")
     # If this sweep's earlier jobs fail or are cancelled while it waits, that is their outcome.
     tried = {found.run.id for found in now.having(*HELD) if found.job_name and found.owner_sweep == sweep.name}
     tried |= _fail_unscorable(now.having(*FREE), sweep.name)
 
     def untried() -> list[RunState]:
-        return [found for found in now.having(*FREE) if found.run.id not in tried]
+        return [found for found in now.having(*FREE) if found.interrupted or found.run.id not in tried]
 
     tried.update(start(untried(), now))
     began = time.monotonic()

@@ -11,13 +11,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from harness.data.cache import entries_built
 from harness.errors import Interrupted
 from harness.files import remove_folder, write_json
 from harness.methods.base import Context, Progress
 from harness.running import carry_out, write_keys
+from harness.shared_files import refresh_folder
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
 from launchers import attempts, weights
+from launchers.added_sets import next_unfinished
 from launchers.attempts import Fault
 from launchers.claims import Claim
 from launchers.jobs import Job
@@ -43,10 +46,10 @@ def work(
                 return
 
 
-def work_as_rank(job: Job, should_stop: Callable[[], bool]) -> None:
+def attempt_or_exit(job: Job, should_stop: Callable[[], bool]) -> None:
     """One attempt at the job's run. After a fault the process ends at once, for whoever started it to end the rest."""
     ((run, claim),) = job.claimed()
-    rank = int(os.environ["RANK"])
+    rank = int(os.environ["RANK"]) if job.in_group else 0
     if claim.holds() and (fault := _attempt(job, run, claim, rank, _Pulse(claim, should_stop, lambda progress: None))):
         attempts.leave_fault(claim, fault, rank)
         # An orderly exit would wait for the other ranks, which are waiting for this one.
@@ -88,49 +91,71 @@ def progress_path(folder: RunFolder) -> Path:
     return folder.path / "progress.json"
 
 
+def output_path(folder: RunFolder) -> Path:
+    """Where a child process's own printing goes."""
+    return folder.path / "output.txt"
+
+
 def _attempt(job: Job, run: Run, claim: Claim, rank: int, pulse: _Pulse) -> Fault | None:
     folder, execution = claim.folder, job.execution
     if budget := attempts.reduced_token_budget(claim):
         execution = execution.model_copy(update={"token_budget": budget})
     show = pulse.on_progress if rank == 0 else lambda progress: None
     context = Context(folder, run.inputs, execution, pulse.should_stop, show, job.processes, rank)
+    refresh_folder(folder.path, depth=1)  # the log may have grown on another node
     with _logging_to(folder, rank):
         try:
-            if rank:
+            wanted = next_unfinished(run, claim)
+            if rank == 0:
+                _lead(job, run, wanted, claim, context)
+            elif wanted:
                 with suppress(Interrupted):
-                    carry_out(run, context)
-            else:
-                _lead(job, run, claim, context)
+                    carry_out(wanted, context)
         except Exception as error:
             logger.exception("Failed")
             return Fault.of(error)
     return None
 
 
-def _lead(job: Job, run: Run, claim: Claim, context: Context) -> None:
+def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context) -> None:
+    """The first process's part. `wanted` is the run with the sets to score now. The claim stays open if more remain."""
     folder = claim.folder
-    if not folder.is_finished(run):
+    if wanted:
         trains = run.method_class(folder).trains_weights and not folder.has_scores()
         folder.clear_failure()
-        attempts.record(claim, "started", job=os.environ.get("SLURM_JOB_ID"), pid=os.getpid())
+        attempts.record(claim, "started", job=os.environ.get("SLURM_JOB_ID"), pid=os.getpid(), trains=trains)
         logger.info("Started on %s with %d process(es)", os.uname().nodename, job.processes)
         if trains:
             weights.use_work_dir(folder, job.work_dir)
+        saved = _saved_work(folder)
         try:
-            carry_out(run, context)
+            carry_out(wanted, context)
         except Interrupted:
             logger.info("Stopped on request")
-            attempts.record(claim, "stopped")
+            attempts.record(claim, "stopped", advanced=_saved_work(folder) != saved)
             return
-        # Weights that an earlier sweep chose to keep are not this one's to delete.
-        if trains:
-            _thin_weights(job, run, folder)
+        write_keys(wanted, folder)
         attempts.record(claim, "finished")
         logger.info("Finished")
+    elif attempts.last_event(claim) not in (None, "finished"):
+        attempts.record(claim, "finished")  # an earlier attempt ended just after its last scores
+    if next_unfinished(run, claim):
+        if context.should_stop():
+            attempts.record(claim, "stopped", advanced=True)
+        return
+    # Weights that an earlier sweep chose to keep are not this one's to delete.
+    if any(entry.get("trains") for entry in attempts.under(claim)):
+        _thin_weights(job, run, folder)
     write_keys(run, folder)
     folder.remove_checkpoints()
     progress_path(folder).unlink(missing_ok=True)
     claim.release()
+
+
+def _saved_work(folder: RunFolder) -> tuple[object, ...]:
+    """It changes whenever the run stores something that a later attempt will not have to do again."""
+    checkpoints = sorted(folder.checkpoints.glob("[!.]*"))
+    return checkpoints, folder.weights.exists(), sorted(folder.stored_scores()), entries_built()
 
 
 def _thin_weights(job: Job, run: Run, folder: RunFolder) -> None:

@@ -9,8 +9,11 @@ import pyarrow as pa
 from harness.files import atomic
 from harness.locations import cache_folder
 from harness.locks import lock
+from harness.shared_files import afresh
 
 Tables = dict[str, pa.Table]
+
+_built: list[Path] = []
 
 
 def cached(kind: str, key: str, build: Callable[[], Tables]) -> Tables:
@@ -32,7 +35,7 @@ def _fill(entry: Path, build: Callable[[], Tables]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     # The lock only saves double work. It may be missing, or local to a node, so the rename is what makes this safe.
     with lock(entry.with_suffix(".lock")):
-        if entry.is_dir():
+        if afresh(entry).is_dir():
             return
         tables = build()
         import datasets
@@ -43,8 +46,14 @@ def _fill(entry: Path, build: Callable[[], Tables]) -> None:
                 for name, table in tables.items():
                     datasets.Dataset(table, fingerprint=entry.name).save_to_disk(aside / name, num_shards=1)
         except OSError:
-            if not entry.is_dir():
+            if not afresh(entry).is_dir():
                 raise
+        _built.append(entry)
+
+
+def entries_built() -> int:
+    """How many entries this process has added. They are work that a stopped run does not lose."""
+    return len(_built)
 
 
 def flat(lists: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, np.ndarray]:

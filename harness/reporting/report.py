@@ -6,17 +6,22 @@ from pydantic import ValidationError
 
 from harness.files import digest, file_digest, write_text
 from harness.reporting.records import Written
+from harness.shared_files import afresh, refresh_folder, refresh_run
 from harness.spec.runs import Sweep
 from harness.store import Results, RunFolder
 
 
 def refresh_report(sweep: Sweep, results: Results) -> Written:
     folder = results.sweep_folder(sweep.name)
-    note = folder / ".report.json"
+    # Runs and the last report may have been written on other hosts.
+    note = afresh(folder / ".report.json")
+    refresh_folder(folder, depth=1)
     try:
         before = Written.model_validate_json(note.read_bytes())
     except (FileNotFoundError, ValidationError):
         before = None
+    for run in sweep.runs:
+        refresh_run(results.run(run.id), run)
     state = _state(sweep, results)
     if before and before.state == _with_ensembles(state, before, results) and _intact(before, folder):
         return before

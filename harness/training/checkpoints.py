@@ -17,6 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from harness.files import atomic, read_json, write_json
+from harness.shared_files import afresh, refresh_folder
 from harness.store import RunFolder
 from harness.training import zero
 from harness.training.examples import Examples
@@ -141,10 +142,10 @@ class Checkpoints:
         return 0
 
     def _catch_up(self) -> None:
-        """NFS remembers that a name was missing until its folder is read again."""
+        """Lets the other processes, which may be on other nodes, see what the first has written."""
         if not self._writes:
-            list(self._folder.path.iterdir())
-            list(self._folder.weights.parent.iterdir())
+            for folder in (self._folder.checkpoints, self._folder.weights):
+                refresh_folder(afresh(folder), depth=2)
 
     def _whole_weights(self) -> dict[str, Tensor]:
         return {name: self._whole(weight) for name, weight in self._weights.items()}

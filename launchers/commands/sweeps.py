@@ -18,7 +18,7 @@ from launchers.terminal import messages, only_json, print_json
 
 app = typer.Typer()
 
-CheckOption = Annotated[bool, typer.Option("--check", help="Run one short job that tries imports, GPUs and files.")]
+CheckOption = Annotated[bool, typer.Option("--check", help="Train a few steps in a short job of each kind.")]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Stay until Slurm's jobs have ended, then show the table.")]
 RedoOption = Annotated[
     str | None,

@@ -1,117 +1,81 @@
-"""`wsd plan --check`: one short job with the site's resources, in which each process tries what a run will need."""
+"""`wsd plan --check`: a short job of each kind that the sweep will submit, in which each process tries its work."""
 
-import os
-import socket
-import tempfile
+import shutil
 import time
-from collections.abc import Callable, Iterator
-from importlib import import_module
-from pathlib import Path
-from typing import Any
 
 from harness.files import read_json, write_json
-from harness.locations import cache_folder
-from harness.running import download
-from harness.spec.runs import Sweep
+from harness.running import download, prepare, save_user_code
+from harness.shared_files import afresh
+from harness.spec.runs import Run, Sweep
 from harness.store import Results
+from launchers.planning import group_by_needs
 from launchers.sites import Site
-from launchers.slurm import inside, scheduler
-from launchers.slurm.script import Executor
+from launchers.slurm import scheduler
+from launchers.slurm.endings import read_ending
+from launchers.slurm.sbatch import check_accepted, sbatch
+from launchers.slurm.script import batch_script
 from launchers.slurm.snapshot import take_snapshot
-from launchers.slurm.submissions import Submission, cause_of_end, log_path, slurm_folder
-from launchers.slurm.submit import sbatch
+from launchers.slurm.submissions import Submission, slurm_folder
+from launchers.slurm.trials import Finding, Trial, finding, findings_path, trial_path
 from launchers.terminal import messages
 
-Finding = dict[str, Any]
-_MINUTES = 10
+_MINUTES = 15
 
 
 def check_site(sweep: Sweep, site: Site, results: Results) -> list[Finding]:
     scheduler.describe_cluster()
-    download(sweep.runs)
-    submission = Submission.new(results, sweep.name, "check")
-    write_json(submission.path / "check.json", {"sweep": sweep.model_dump(mode="json"), "site": site.model_dump()})
-    short = site.model_copy(update={"time_minutes": min(site.time_minutes, _MINUTES)})
-    executor = Executor(submission, short, take_snapshot(slurm_folder(results, sweep.name)))
-    job = sbatch(executor, submission)
-    messages.print(f"Waiting for job {job}, which checks the site.")
+    if site.prepare == "job":
+        download(sweep.runs)
+    else:
+        prepare(sweep.runs, results)
+    snapshot, jobs = take_snapshot(slurm_folder(results, sweep.name)), []
+    for trial in _trials(sweep, site):
+        submission = Submission.new(results, sweep.name, "check")
+        short = trial.site.model_copy(update={"time_minutes": min(trial.site.time_minutes, _MINUTES)})
+        # With the sweep's own time limit, which a site may refuse.
+        real = Submission.new(results, sweep.name, trial.kind)
+        check_accepted(real, batch_script(real, trial.site, snapshot), trial.site)
+        jobs.append((trial, submission, batch_script(submission, short, snapshot)))
+    names = [submission.name for _, submission, _ in jobs]
     try:
-        while scheduler.queued_jobs([submission.name]):
+        for trial, submission, script in jobs:
+            write_json(trial_path(submission), trial.model_dump(mode="json"))
+            save_user_code(trial.tried, Results(submission.path))
+            messages.print(f"Job {sbatch(submission, script)} checks the '{trial.kind}' jobs.")
+        while scheduler.queued_jobs(names):
             time.sleep(2)
-    except KeyboardInterrupt:
-        scheduler.cancel(scheduler.queued_jobs([submission.name]))
+    except BaseException:
+        scheduler.cancel(scheduler.queued_jobs(names))
         raise
-    findings: list[Finding] = []
-    for rank in range(site.processes):
-        found = read_json(submission.path / f"found-{rank}.json")
-        log = log_path(submission, job)
-        findings += found or [_finding(f"process {rank}", False, f"{cause_of_end(log) or 'Cancelled.'} See {log}")]
+    finally:
+        for _, submission, _ in jobs:
+            shutil.rmtree(afresh(submission.path / "runs"), ignore_errors=True)  # the trials' weights
+    return [each for trial, submission, _ in jobs for each in _findings(trial, submission)]
+
+
+def _trials(sweep: Sweep, site: Site) -> list[Trial]:
+    """The report's job has the resources of the runs that need no GPU, so it has a trial only if there are none."""
+    groups = group_by_needs(sweep.runs, site)
+    trials = [Trial(kind=kind, site=part, runs=runs, tried=_one_of_each(runs, part)) for kind, part, runs in groups]
+    if all(trial.kind != "cpu" for trial in trials):
+        trials.append(Trial(kind="report", site=site.without_gpus(), runs=[], tried=[]))
+    return trials
+
+
+def _one_of_each(runs: list[Run], site: Site) -> list[Run]:
+    """A run for each method and for each encoder. Processes that work together carry out only one run."""
+    by_method = {run.method: run for run in reversed(runs)}
+    by_encoder = {run.inputs.get("encoder"): run for run in (*reversed(runs), *by_method.values())}
+    chosen = {run.id for run in (*by_method.values(), *by_encoder.values())}
+    return [run for run in runs if run.id in chosen][: 1 if site.in_group else None]
+
+
+def _findings(trial: Trial, submission: Submission) -> list[Finding]:
+    findings, log = [], submission.logs.get(0)
+    for rank in range(trial.site.processes):
+        if found := read_json(findings_path(submission, rank)):
+            findings += found
+        else:
+            cause = f"{read_ending(log).cause or 'It was cancelled.'} See {log or submission.path}"
+            findings.append(finding(f"{trial.kind} job, process {rank}", False, cause))
     return findings
-
-
-def try_everything(folder: Path) -> None:
-    given = read_json(folder / "check.json")
-    sweep, site = Sweep.model_validate(given["sweep"]), Site.model_validate(given["site"])
-    if site.in_group:
-        inside.export_rank()
-    rank, findings = os.environ["SLURM_PROCID"], []
-    for what, attempt in _trials(sweep, site, folder):
-        where = f"process {rank} on {socket.gethostname()}, {what}"
-        try:
-            findings.append(_finding(where, True, attempt()))
-        except Exception as error:
-            findings.append(_finding(where, False, f"{type(error).__name__}: {error}"))
-        write_json(folder / f"found-{rank}.json", [*findings, _finding(where, False, "It died after this.")])
-    write_json(folder / f"found-{rank}.json", findings)
-
-
-def _finding(what: str, ok: bool, found: str) -> Finding:
-    return {"what": what, "ok": ok, "found": found}
-
-
-def _trials(sweep: Sweep, site: Site, folder: Path) -> Iterator[tuple[str, Callable[[], str]]]:
-    packages = ["torch", "transformers", "accelerate"] + ["deepspeed"] * (site.strategy != "ddp")
-    yield "imports", lambda: ", ".join(f"{name} {import_module(name).__version__}" for name in packages)
-    yield "GPUs", lambda: _gpus(site)
-    yield "processes", lambda: _processes(site)
-    yield "corpora and encoders", lambda: _inputs(sweep)
-    folders = [folder, cache_folder(), *([Path(site.work_dir)] if site.work_dir else [])]
-    yield "writing", lambda: ", ".join(map(_writable, folders))
-
-
-def _gpus(site: Site) -> str:
-    import torch
-
-    if torch.cuda.device_count() < (site.gpus_per_node or 0):
-        raise RuntimeError(
-            f"asked for {site.gpus_per_node}, and torch {torch.__version__} sees {torch.cuda.device_count()}"
-        )
-    return ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none asked for"
-
-
-def _processes(site: Site) -> str:
-    from harness.training.parallel import Processes
-
-    processes = Processes(site.execution(), site.processes)
-    processes.any(True)
-    return f"{processes.count} in touch, {site.strategy}, {processes.hardware.precision}"
-
-
-def _inputs(sweep: Sweep) -> str:
-    corpora = set()
-    for run in sweep.runs:
-        if (key := (*run.inputs.values(), *run.scored_sets())) not in corpora:
-            corpora.add(key)
-            run.load("train")
-            for test in run.scored_sets():
-                run.load_test(test)
-            download([run])  # a job is offline, so this only looks
-    return "all there, with no network"
-
-
-def _writable(folder: Path) -> str:
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder) as file:
-        file.write(b"wsd")
-        file.flush()
-    return str(folder)

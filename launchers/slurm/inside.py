@@ -6,15 +6,22 @@ import signal
 from harness.errors import InputError
 from harness.locations import ROOT
 from harness.running import prepare
-from harness.seeds import seed_for
+from harness.shared_files import refresh_run
 from harness.store import Results
 from launchers import attempts
 from launchers.jobs import Job
+from launchers.pool import run_side_by_side
+from launchers.slots import job_slots
+from launchers.slurm.ranks import export_rank
 from launchers.slurm.submissions import Submission
-from launchers.worker import stop_requests, work, work_as_rank
+from launchers.worker import attempt_or_exit, stop_requests, work
 
 # Exit statuses by which `after_srun` tells the batch script what to do.
 AGAIN, REQUEUE = 75, 76
+_MORE_TIME = {
+    "train": "Raise the site's `time_minutes`.",
+    "cpu": "Raise the site's `time_minutes`, or that of its `cpu_jobs`.",
+}
 
 
 def carry_out_job(job: Job) -> None:
@@ -28,8 +35,11 @@ def carry_out_job(job: Job) -> None:
                 if os.environ["SLURM_PROCID"] == "0" and claim.holds():
                     attempts.fail(claim, attempts.Fault("failed", cause))
         elif job.in_group:
-            export_rank()
-            work_as_rank(job, should_stop)
+            if claims := job.in_hand():
+                export_rank(claims[0].path, job.execution.stall_minutes)
+                attempt_or_exit(job, should_stop)
+        elif job.side_by_side > 1:
+            run_side_by_side(job.each_open(), job_slots(job.side_by_side, job.execution.cpus_per_process), should_stop)
         else:
             work(job, should_stop)
 
@@ -44,29 +54,24 @@ def report_on_sweep(store: Results, sweep: str) -> None:
     print_main_table(publish(store.read_sweep(sweep), store, database=False))
 
 
-def export_rank() -> None:
-    from submitit.helpers import TorchDistributedEnvironment
-
-    # A port for each start, below those that Linux hands out: if one is taken, the next attempt tries another.
-    start = [os.environ.get(name) for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID")]
-    os.environ["MASTER_PORT"] = str(20_000 + seed_for(*start) % 12_000)
-    TorchDistributedEnvironment().export(set_cuda_visible_devices=False, overwrite=True)
-
-
 def check_snapshot(submission: Submission) -> None:
     if ROOT.parent != submission.path.resolve().parent:
         raise InputError(f"The job found the code in {ROOT}, not its own copy. Let the site's `python` see PYTHONPATH.")
 
 
-def after_srun(job: Job, status: int) -> int:
+def after_srun(job: Job, kind: str, status: int, *, preempted: bool) -> int:
     """Whether the batch script should start the processes again, give the allocation back and queue again, or end."""
-    if in_hand := job.next_open():
-        claim = in_hand[1]
-        if status in (0, 128 + signal.SIGUSR2):
-            return REQUEUE
-        began = [entry["event"] for entry in attempts.under(claim)][-1:] == ["started"]
-        attempts.recover(claim, attempts.first_fault(claim, status))
-        if job.next_open():
-            # If the processes could not even start, a node may be failing, and the scheduler should pick again.
-            return AGAIN if began or job.next_open() != in_hand else REQUEUE
-    return 0 if all(claim.folder.is_finished(run) for run, claim in job.claimed()) else 1
+    in_hand = job.in_hand()
+    events = [attempts.last_event(claim) for claim in in_hand]
+    if status == 0 and events == ["finished"] and job.in_group:
+        return AGAIN  # for a test set that was added meanwhile
+    warned = status in (0, 128 + signal.SIGUSR2)
+    for claim in in_hand:
+        if not warned:
+            attempts.recover(claim, attempts.first_fault(claim, status))
+        elif not preempted:
+            attempts.reach_time_limit(claim, _MORE_TIME[kind])
+    if remaining := job.in_hand():
+        # If the processes could not even start, a node may be failing, and the scheduler should pick again.
+        return AGAIN if not warned and ("started" in events or remaining != in_hand) else REQUEUE
+    return 0 if all(refresh_run(claim.folder, run).is_finished(run) for run, claim in job.claimed()) else 1

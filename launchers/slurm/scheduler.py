@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 
 _TIMEOUT_SECONDS = 120
+_QUEUED_JOB = re.compile(r"^((\d+)(?:_(\d+))?)\|(\w+)\|(.*?)\|(.*?)\|(.*)$", re.MULTILINE)
 
 
 class SlurmError(InputError):
@@ -43,13 +44,11 @@ def queued_jobs(names: Collection[str]) -> list[QueuedJob]:
     if not names:
         return []
     table = _ask("squeue", "--noheader", "--all", "--array", f"--name={','.join(names)}", "--format=%i|%T|%u|%j|%r")
-    jobs = []
-    # With SLURM_CLUSTERS set, a line names the cluster.
-    for line in (line for line in table.splitlines() if not line.startswith("CLUSTER: ")):
-        job_id, state, user, name, reason = line.split("|", 4)
-        array_id, _, index = job_id.partition("_")
-        jobs.append(QueuedJob(job_id, array_id, int(index or 0), state, reason, user, name))
-    return jobs
+    # Other lines may name the cluster, or be a site's banner.
+    return [
+        QueuedJob(job_id, array_id, int(index or 0), state, reason, user, name)
+        for job_id, array_id, index, state, user, name, reason in _QUEUED_JOB.findall(table)
+    ]
 
 
 def cancel(jobs: Collection[QueuedJob], *, only_pending: bool = False) -> None:
@@ -65,11 +64,21 @@ def cancel(jobs: Collection[QueuedJob], *, only_pending: bool = False) -> None:
             raise
 
 
-def _ask(*command: str) -> str:
+def environment() -> dict[str, str]:
+    """That of Slurm's commands, which all address the cluster that `sbatch` would choose."""
     # A user's own defaults, such as SQUEUE_PARTITION, would make live jobs look gone.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
+    variables = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
+    for name in ("SLURM_CLUSTERS", "SBATCH_CLUSTERS"):
+        if cluster := variables.get(name):
+            if "," in cluster or cluster.lower() == "all":
+                raise SlurmError(f"{name} is '{cluster}'. Set it to one cluster, so that the jobs can be found again.")
+            return variables | {"SLURM_CLUSTERS": cluster, "SBATCH_CLUSTERS": cluster}
+    return variables
+
+
+def _ask(*command: str) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=_TIMEOUT_SECONDS)
+        done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=_TIMEOUT_SECONDS)
     except FileNotFoundError as error:
         raise SlurmError(f"Slurm's `{command[0]}` is not on the PATH. Is this the cluster's login node?") from error
     except subprocess.TimeoutExpired as error:

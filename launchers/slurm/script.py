@@ -3,82 +3,121 @@
 import os
 import re
 import shlex
+import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import submitit
 
+from harness.compile_caches import COMPILE_CACHES
 from harness.errors import InputError
 from harness.locations import cache_folder, data_folder
 from launchers.sites import Site
+from launchers.slurm.endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK
 from launchers.slurm.inside import AGAIN, REQUEUE
-from launchers.slurm.submissions import START_MARK, Submission, kind_of
+from launchers.slurm.submissions import Submission, kind_of
 
-# The loop is in the shell since Slurm's commands are seldom found inside a container. `scancel` ends the shell.
+# These parts are in the shell since Slurm's commands are seldom found inside a container. `scancel` ends the shell.
+# Where a site forbids requeueing, the script submits itself again, under the same name and place in its array.
 _AFTER_SRUN = """\
-{command} $?
+status=$?
+job=${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}}${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}
+preempted=$([[ $status == @(0|{warned}) ]] && squeue --noheader --jobs="$job" --Format=PreemptTime | tail -n 1)
+{command} $status "$preempted"
 case $? in
   {again}) continue ;;
-  {requeue}) ;;
+  {requeue}) break ;;
   0) exit 0 ;;
   *) exit 1 ;;
 esac
-job=${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}}${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}
-[[ $(squeue --noheader --jobs="$job" --format=%T) == @(CANCELLED|COMPLETING) ]] || scontrol requeue "$job"
-exit
-done"""
+done
+[[ $(squeue --noheader --jobs="$job" --format=%T | tail -n 1) == @(CANCELLED|COMPLETING) ]] && exit
+scontrol requeue "$job" || {{
+  cd "$started_in"
+  place=${{SLURM_ARRAY_TASK_ID:+--array=$SLURM_ARRAY_TASK_ID}}
+  ahead={ahead}
+  sbatch $place --dependency="${{ahead:+afterany:$ahead}}" "$0"
+}} || {{ echo {not_queued}; exit 1; }}
+echo {queued}"""
 
-# Variables overrule a script's options. Those for an option that the script sets are hidden, and so are these.
-_OVERRULING = ("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_NO_REQUEUE", "SBATCH_WAIT")
-_MEMORY = ("SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU")  # which exclude each other
-_VARIABLES = {"time": ("SBATCH_TIMELIMIT",)} | dict.fromkeys(("mem", "mem-per-cpu", "mem-per-gpu"), _MEMORY)
+# A new job is outside its array's throttle, so it waits until all but `others` of the jobs before it have ended.
+_JOBS_AHEAD = """\
+$(squeue --noheader --all --array --name="$SLURM_JOB_NAME" --format=%i | grep -x '[0-9_]*' | grep -vxF "$job" |
+    sort --version-sort | head -n -{others} | paste -sd:)"""
+
+# Jobs that were submitted again are not among those that this one was made to wait for.
+_AWAIT_NEW_JOBS = """\
+ahead=$(squeue --noheader --all --name={names} --states=PENDING,RUNNING,CONFIGURING --format=%F | grep -x '[0-9]*' |
+  sort --unique | paste -sd:)
+[[ $ahead ]] && sbatch --dependency="afterany:$ahead" "$0" && exit"""
 
 
-class Executor(submitit.SlurmExecutor):
-    def __init__(self, submission: Submission, site: Site, snapshot: Path, after: Sequence[str] = ()) -> None:
-        if re.search(r"[%\\\n\r]", str(submission.path)):
-            raise InputError(f"Slurm takes no %, \\ or line break in a log's path. Rename {submission.results.path}.")
-        super().__init__(submission.path, python=site.python or shlex.quote(sys.executable))
-        self._command = f"{self.python} -u -m launchers.slurm {shlex.quote(str(submission.path))}"
-        setup = [f"echo {shlex.quote(START_MARK)}", *site.setup, "set +e", *_exports(site, snapshot)]
-        teardown = []
-        if kind_of(submission.name) in ("train", "cpu"):
-            setup.append("while true; do")
-            teardown.append(_AFTER_SRUN.format(command=self._command, again=AGAIN, requeue=REQUEUE))
-        self.update_parameters(
-            job_name=submission.name,
-            dependency=f"afterany:{':'.join(after)}" if after else None,
-            setup=setup,
-            teardown=teardown or None,
-            **_resources(site),
-        )
+def batch_script(
+    submission: Submission,
+    site: Site,
+    snapshot: Path,
+    *,
+    jobs: int = 1,
+    after: Sequence[str] = (),
+    awaited: Sequence[str] = (),
+) -> str:
+    """The script of `jobs` jobs, which start once the jobs with the ids in `after` and the names in `awaited` end."""
+    if re.search(r"[%\\\n\r]", str(submission.path)):
+        raise InputError(f"Slurm takes no %, \\ or line break in a log's path. Rename {submission.results.path}.")
+    command = f"{site.python or shlex.quote(sys.executable)} -u -m launchers.slurm {shlex.quote(str(submission.path))}"
+    setup, teardown = [f"echo {shlex.quote(START_MARK)}"], None
+    if awaited:
+        setup.append(_AWAIT_NEW_JOBS.format(names=shlex.quote(",".join(awaited))))
+    # The caches that the login shell names are on a shared disk. The site's own lines may still choose others.
+    setup += ["started_in=$PWD", f"unset {' '.join(COMPILE_CACHES)}", *site.setup, "set +eu", *_exports(site, snapshot)]
+    if kind_of(submission.name) in ("train", "cpu"):
+        setup.append("while true; do")
+        teardown = [_after_srun(command, site)]
+    writer = _ScriptWriter(submission.path)
+    writer.update_parameters(
+        job_name=submission.name,
+        dependency=f"afterany:{':'.join(after)}" if after else None,
+        setup=setup,
+        teardown=teardown,
+        **_resources(site),
+    )
+    return writer.script(command, jobs)
+
+
+class _ScriptWriter(submitit.SlurmExecutor):
+    """submitit's executor, for its script alone.
+
+    Its `map_array` would store a pickle for each job, and name it only after `sbatch` has answered. Were this process
+    to die in between, the jobs would find nothing to do. No public method gives the script, so submitit is pinned.
+    """
 
     @classmethod
     def affinity(cls) -> int:
         """A script can be shown where there is no Slurm."""
         return 1
 
-    def script(self, jobs: int) -> str:
+    def script(self, command: str, jobs: int) -> str:
         self.parameters["map_count"] = jobs if jobs > 1 else None
-        return self._make_submission_file_text(self._command, "")
+        return self._make_submission_file_text(command, "") + "\n"
 
-    def submit_jobs(self, jobs: int) -> str:
-        """Returns the first job's id.
 
-        `map_array` would store a pickle for each job, and name it only after `sbatch` has answered. Were this process
-        to die in between, the jobs would find nothing to do.
-        """
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with _own_options_only(self.script(jobs)):
-            first = self._submit_command(self._command).job_id
-        return f"{first}_0" if jobs > 1 else first
+def _after_srun(command: str, site: Site) -> str:
+    return _AFTER_SRUN.format(
+        command=command,
+        warned=128 + signal.SIGUSR2,
+        again=AGAIN,
+        requeue=REQUEUE,
+        ahead=_JOBS_AHEAD.format(others=site.max_parallel - 1) if site.max_parallel else "",
+        queued=shlex.quote(QUEUED_MARK),
+        not_queued=shlex.quote(NOT_QUEUED_MARK),
+    )
 
 
 def _resources(site: Site) -> dict[str, Any]:
     gpus = f"{site.gpu_type}:{site.gpus_per_node}" if site.gpu_type else site.gpus_per_node
+    cpus = site.cpus_per_process and site.cpus_per_process * site.runs_per_gpu
     sets_memory = any(key.startswith("mem-per") for key in site.sbatch)
     return {
         "partition": site.partition,
@@ -87,7 +126,7 @@ def _resources(site: Site) -> dict[str, Any]:
         "constraint": site.constraint,
         "nodes": site.nodes,
         "ntasks_per_node": site.node_processes,
-        "cpus_per_task": site.cpus_per_process,
+        "cpus_per_task": cpus,
         "gpus_per_node": gpus if site.gpus_per_node else None,
         "mem": f"{round(site.memory_gb * 1024)}M" if site.memory_gb and not sets_memory else None,
         "time": site.time_minutes,
@@ -98,32 +137,23 @@ def _resources(site: Site) -> dict[str, Any]:
         "stderr_to_stdout": True,
         "additional_parameters": {"requeue": True, **site.sbatch},
         # Since Slurm 22.05, `srun` does not take the number of CPUs from `sbatch`.
-        "srun_args": ["--kill-on-bad-exit=1", "--wait=0", "--export=ALL"]
-        + ([f"--cpus-per-task={site.cpus_per_process}"] if site.cpus_per_process else []),
+        "srun_args": [
+            "--kill-on-bad-exit=1",
+            "--wait=0",
+            "--export=ALL",
+            *([f"--cpus-per-task={cpus}"] if cpus else []),
+        ],
     }
 
 
 def _exports(site: Site, snapshot: Path) -> list[str]:
     variables: dict[str, object] = {"WSD_DATA": data_folder(), "WSD_CACHE": cache_folder(), "PYTHONSAFEPATH": 1}
     variables["HF_HUB_OFFLINE"] = 1
+    # A site may start jobs with none of the login shell's variables.
+    variables |= {name: os.environ[name] for name in ("HF_HOME", "HF_HUB_CACHE", "NLTK_DATA") if name in os.environ}
     if site.cpus_per_process:
         variables["OMP_NUM_THREADS"] = site.cpus_per_process
     return [
         *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
         f'export PYTHONPATH={shlex.quote(str(snapshot))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
     ]
-
-
-@contextmanager
-def _own_options_only(script: str) -> Iterator[None]:
-    """Hides variables that would overrule the script: those of a job that the user is inside, and their defaults."""
-    overruling = set(_OVERRULING)
-    for option in re.findall(r"^#SBATCH --([\w-]+)", script, re.MULTILINE):
-        overruling.update(_VARIABLES.get(option, [f"SBATCH_{option.upper().replace('-', '_')}"]))
-    names = [name for name in os.environ if name.startswith(("SLURM_", "SRUN_", "SUBMITIT_")) or name in overruling]
-    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-    hidden = {name: os.environ.pop(name) for name in names if name not in kept}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)

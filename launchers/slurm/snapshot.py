@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.files import atomic, digest, file_digest
 from harness.locations import PACKAGES, ROOT
+from harness.shared_files import afresh
 
 
 def snapshot_path(folder: Path) -> Path:
@@ -21,7 +22,7 @@ def take_snapshot(folder: Path) -> Path:
                     shutil.copyfile(ROOT / name, aside / name)
     except OSError:
         # Another sweep may have made the same copy meanwhile.
-        if not snapshot.is_dir():
+        if not afresh(snapshot).is_dir():
             raise
     return snapshot
 

@@ -1,14 +1,10 @@
 """Submitting a sweep: claims first, then arrays, then the last job, which makes the report."""
 
-import re
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-
-from submitit.core.utils import FailedJobError
 
 from harness.errors import InputError
 from harness.spec.runs import Run
@@ -18,23 +14,12 @@ from launchers.jobs import Job
 from launchers.planning import Group
 from launchers.sites import Site
 from launchers.slurm import scheduler
+from launchers.slurm.sbatch import AtLimit, NoAnswer, QueueFull, check_accepted, sbatch
 from launchers.slurm.scheduler import QueuedJob
-from launchers.slurm.script import Executor
+from launchers.slurm.script import batch_script
 from launchers.slurm.snapshot import take_snapshot
 from launchers.slurm.submissions import Kind, Submission, kind_of, slurm_folder
 from launchers.states import RunState
-
-_AT_LIMIT = re.compile(r"MaxSubmit|GrpSubmit")
-_QUEUE_FULL = re.compile(r"temporarily un|queue full")  # the whole cluster's; `sbatch` has retried for minutes by then
-_NO_ANSWER = re.compile(r"timed out|zero bytes were transmitted", re.IGNORECASE)
-
-
-class AtLimit(InputError):
-    """Slurm takes no more jobs from this user for now."""
-
-
-class NoAnswer(InputError):
-    """Slurm may or may not have taken the jobs."""
 
 
 @dataclass
@@ -44,8 +29,9 @@ class Submitter:
     results: Results
     taken: set[str] = field(default_factory=set)  # ids of the runs submitted
     limit: str | None = None  # Slurm's words, when it last refused more jobs
-    _arrays: list[str] = field(default_factory=list)
+    _arrays: dict[str, str] = field(default_factory=dict)  # each one's name, by its id
     _preparation: list[str] = field(default_factory=list)
+    _accepted: bool = False
     _array_size: int = sys.maxsize
 
     @cached_property
@@ -58,45 +44,54 @@ class Submitter:
 
     def submit(self, groups: Sequence[Group], queued: Sequence[QueuedJob]) -> tuple[list[str], list[str]]:
         """Submits as much as Slurm will take, beside the sweep's `queued` jobs. Returns the ids of runs and arrays."""
-        self.limit, self._arrays, earlier = None, [], set(self.taken)
+        self.limit, self._arrays, earlier = None, {}, set(self.taken)
         self._array_size = max(1, min(self._array_size * 8, self._cluster.max_array_size))
-        working = sorted({job.array_id for job in queued if kind_of(job.name) != "report"})
+        working = {job.array_id: job.name for job in queued if kind_of(job.name) != "report"}
         reports = [job for job in queued if kind_of(job.name) == "report" and job.user == user_name()]
+        if groups:
+            self._check_accepted(groups)
+            # It would come too early now, and takes up a place in the queue.
+            scheduler.cancel(reports, only_pending=True)
         try:
-            if groups:
-                # It would come too early now, and takes up a place in the queue.
-                scheduler.cancel(reports, only_pending=True)
             if groups and self.site.prepare == "job" and not self._preparation:
-                self._preparation = [self._submit_one("prepare", after=[])]
+                self._preparation = [self._submit_one("prepare", {})]
             for group in groups:
-                self._submit_group(group, working)
+                self._submit_group(group, sorted(working))
         except AtLimit as refusal:
             self.limit = str(refusal)
-        if (after := working + self._arrays) and (groups or not reports):
+        if (after := working | self._arrays) and (groups or not reports):
             try:
                 self._submit_one("report", after)
             except AtLimit as refusal:
                 self.limit = str(refusal)
-        return sorted(self.taken - earlier), self._arrays
+        return sorted(self.taken - earlier), list(self._arrays)
+
+    def _check_accepted(self, groups: Sequence[Group]) -> None:
+        """Finds a kind of job that the site refuses before any other is queued."""
+        if not self._accepted:
+            kinds: list[tuple[Kind, Site]] = [(group.kind, group.site) for group in groups]
+            for kind, site in (*kinds, ("report", self.site.without_gpus())):
+                submission = Submission.new(self.results, self.sweep, kind)
+                check_accepted(submission, batch_script(submission, site, self._snapshot), site)
+            self._accepted = True
 
     def _submit_group(self, group: Group, working: list[str]) -> None:
         waiting = group.jobs
         while waiting:
             # Slurm throttles each array by itself, so a limit on the whole sweep has them take turns.
-            after = self._preparation + (working + self._arrays[-1:] if self.site.max_parallel else [])
+            after = self._preparation + (working + list(self._arrays)[-1:] if self.site.max_parallel else [])
             jobs, waiting = waiting[: self._array_size], waiting[self._array_size :]
             try:
                 self._submit_array(group, jobs, after)
             except AtLimit as refusal:
                 # An array is refused whole, even where part of it would fit.
-                if len(jobs) == 1 or _QUEUE_FULL.search(str(refusal)):
+                if len(jobs) == 1 or isinstance(refusal, QueueFull):
                     raise
                 waiting = [[_seen_again(found) for found in job] for job in jobs] + waiting
                 self._array_size = len(jobs) // 2
 
     def _submit_array(self, group: Group, jobs: list[list[RunState]], after: list[str]) -> None:
         submission = Submission.new(self.results, self.sweep, group.kind)
-        executor = Executor(submission, group.site, self._snapshot, after)
         owner = Owner.me(self.sweep)._replace(cluster=self._cluster.name, job_name=submission.name)
         submission.path.mkdir(parents=True)
         claimed: list[list[tuple[Run, Claim]]] = []
@@ -108,8 +103,9 @@ class Submitter:
         if not claimed:
             submission.path.rmdir()
             return
+        script = batch_script(submission, group.site, self._snapshot, jobs=len(claimed), after=after)
         try:
-            self._arrays.append(sbatch(executor, submission, len(claimed)))
+            self._arrays[sbatch(submission, script, is_array=len(claimed) > 1)] = submission.name
         except InputError as error:
             # With no answer the claims stay, and the next sweep looks for the jobs by their name.
             for _, claim in (pair for job in claimed for pair in job if not isinstance(error, NoAnswer)):
@@ -117,30 +113,14 @@ class Submitter:
             raise
         self.taken |= {run.id for job in claimed for run, _ in job}
 
-    def _submit_one(self, kind: Kind, after: list[str]) -> str:
-        submission = Submission.new(self.results, self.sweep, kind)
-        executor = Executor(submission, self.site.without_gpus(), self._snapshot, after)
-        return sbatch(executor, submission)
+    def _submit_one(self, kind: Kind, after: dict[str, str]) -> str:
+        """`after` has the name of each array that it waits for, by id."""
+        submission, site = Submission.new(self.results, self.sweep, kind), self.site.without_gpus()
+        script = batch_script(submission, site, self._snapshot, after=list(after), awaited=sorted({*after.values()}))
+        return sbatch(submission, script)
 
 
 def _seen_again(found: RunState) -> RunState:
     """After a refusal, the run's latest claim is the one just released, unless someone has taken it since."""
     latest = Claim.latest(found.claim.folder) if found.claim else None
     return found._replace(claim=latest) if latest and latest.owner() is None else found
-
-
-def sbatch(executor: Executor, submission: Submission, jobs: int = 1) -> str:
-    """Returns the array's id."""
-    try:
-        first = executor.submit_jobs(jobs)
-    except FailedJobError as error:
-        lines = [line.removeprefix("sbatch: ").removeprefix("error: ") for line in str(error).strip().splitlines()]
-        said = "; ".join(dict.fromkeys(lines))
-        if _NO_ANSWER.search(said):
-            raise NoAnswer(f"Slurm did not answer ({said}). Sweep again: nothing is submitted twice.") from error
-        shutil.rmtree(submission.path)
-        if _AT_LIMIT.search(said) or _QUEUE_FULL.search(said):
-            raise AtLimit(said) from error
-        raise InputError(f"Slurm refused the job: {said}. `wsd plan --site` shows its script.") from error
-    submission.record(first)
-    return first.partition("_")[0]

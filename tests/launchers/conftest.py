@@ -1,16 +1,18 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from harness.encoders import encoder_folder, encoder_version
 from harness.locations import ROOT
-from tests.launchers.driving import User, run_command, until
+from tests.launchers.driving import CLUSTER, ClusterUser, User, queue, run_command, until
 
-CLUSTER = ROOT / "slurm" / "cluster.sh"
-PORT = 12_000 + os.getpid() % 400 * 10  # so that two test sessions can run side by side
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+PORT = 12_000 + os.getpid() % 300 * 20  # so that two test sessions can run side by side
 
 
 @pytest.fixture(scope="session")
@@ -22,14 +24,26 @@ def without_mlflow(tmp_path_factory):
 
 
 @pytest.fixture
-def user(tmp_path, without_mlflow):
-    with User(tmp_path, without_mlflow) as someone:
+def user(request, tmp_path, without_mlflow):
+    """In a test that has a cluster, one of its users. Otherwise whoever runs the tests."""
+    clusters = [request.getfixturevalue(name) for name in ("slurm", "bare_slurm") if name in request.fixturenames]
+    with ClusterUser(clusters[0], without_mlflow) if clusters else User(tmp_path, without_mlflow) as someone:
         yield someone
 
 
+@pytest.fixture(scope="session")
+def needed_by_users(without_mlflow, micro_encoder):
+    """The folders outside the shared disk that the cluster's users read."""
+    encoder_folder(TINY, encoder_version(TINY))
+    run_command("chmod", "-R", "a+rX", without_mlflow, micro_encoder)
+    folders = (sys.base_prefix, ROOT, sys.prefix, os.environ["HF_HOME"], without_mlflow, micro_encoder)
+    return ":".join(map(os.path.realpath, folders))
+
+
 def _cluster(**options):
-    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd"))):
-        pytest.skip("needs root and Slurm's daemons: see slurm/cluster.sh")
+    programs = ("slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd", "bindfs")
+    if os.geteuid() or not all(map(shutil.which, programs)):
+        pytest.skip("needs root and `slurm/cluster.sh install`")
     # Not under pytest's folder, whose name is too long for a socket.
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
     try:
@@ -43,20 +57,21 @@ def _cluster(**options):
 def _using(cluster, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(cluster / "slurm.conf"))
     yield cluster
-    run_command("scancel", "--user=root")
-    until(lambda: not run_command("squeue", "--noheader"))
+    (cluster / "no-requeue").unlink(missing_ok=True)
+    until(lambda: not subprocess.run(["scancel", "--partition=main,high,gpu"]).returncode and not queue())
     for partition in ("main", "high"):
         run_command("scontrol", "update", f"partition={partition}", "state=up")
 
 
 @pytest.fixture(scope="session")
-def full_cluster():
-    yield from _cluster(PORT=str(PORT), EXTRA="AccountingStorageEnforce=limits\nMaxJobCount=50000")
+def full_cluster(needed_by_users):
+    extra = "AccountingStorageEnforce=limits\nMaxJobCount=50000"
+    yield from _cluster(PORT=str(PORT), EXPOSE=needed_by_users, EXTRA=extra)
 
 
 @pytest.fixture(scope="session")
-def bare_cluster():
-    yield from _cluster(PORT=str(PORT + 5), ACCOUNTING="0", EXTRA="MaxArraySize=4")
+def bare_cluster(needed_by_users):
+    yield from _cluster(PORT=str(PORT + 5), EXPOSE=needed_by_users, ACCOUNTING="0", EXTRA="MaxArraySize=4")
 
 
 @pytest.fixture

@@ -2,15 +2,22 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import yaml
 
+from harness.locations import ROOT
 from harness.store import Results
 from launchers import attempts
 
+CLUSTER = ROOT / "slurm" / "cluster.sh"
 SAMPLE = {"train": "sample-train", "test": "sample-test"}
 SLURM = {"launcher": "slurm", "partition": "main", "cpus_per_process": 1, "memory_gb": 3, "precision": "fp32"}
 
@@ -40,6 +47,18 @@ def hold_queue(state="down"):
 def drain_queue():
     hold_queue("up")
     until(lambda: not queue())
+
+
+def start_requeued_jobs():
+    """A requeued job would wait two minutes. Started in the very second of its end, it is lost."""
+    for job, reason, start in map(str.split, queue("%i %.9r %S")):
+        if reason == "BeginTime" and datetime.fromisoformat(start) > datetime.now() + timedelta(seconds=5):
+            subprocess.run(["scontrol", "update", f"jobid={job}", "StartTime=now+3"], check=False)
+
+
+def go_on_once_signalled(paused):
+    until(lambda: not re.search(r"ShdPnd:\s+0+\n", Path(f"/proc/{paused.pid}/status").read_text()))
+    paused.resume()
 
 
 def guesses(count, first=1):
@@ -76,11 +95,13 @@ class User:
         return f"--site={self.write('site', keys)}"
 
     def start(self, *arguments, **variables):
-        command = [sys.executable, "-m", "launchers", *map(str, arguments)]
-        environment = os.environ | self.variables | variables
+        command, environment = self.in_shell([sys.executable, "-m", "launchers", *map(str, arguments)], variables)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self._started.append(subprocess.Popen(command, cwd=self.home, env=environment, **pipes))
         return self._started[-1]
+
+    def in_shell(self, command, variables):
+        return command, os.environ | self.variables | variables
 
     def finish(self, process, status=0):
         out, err = process.communicate(timeout=900)
@@ -103,3 +124,44 @@ class User:
 
     def scores(self, sweep="grid"):
         return (self.results.sweep_folder(sweep) / "scores.csv").read_text()
+
+
+class ClusterUser(User):
+    """One of the test cluster's users, on its login node. `results` shows what is really on the disk."""
+
+    def __init__(self, cluster, *python_path, name="wsd1", home=None):
+        super().__init__(home or Path(tempfile.mkdtemp(dir=cluster / "shared")), *python_path)
+        self.cluster, self.name = cluster, name
+        self.results = Results(cluster / "disk" / self.home.name / "results")
+        self.variables |= {"WSD_CACHE": "", "MPLCONFIGDIR": "", "LOCK_ERRNO": "524"}
+        if home is None:
+            shutil.chown(self.home, name, "wsd-lab")
+            self.home.chmod(0o755)
+
+    def in_shell(self, command, variables):
+        # These come last, since they may hide programs that logging in needs.
+        given = [f"{name}={value}" for name, value in variables.items()]
+        environment = os.environ | self.variables | {"FOLDER": str(self.home)}
+        return [CLUSTER, "as", self.cluster, self.name, "env", *given, *command], environment
+
+    def program(self, name, text):
+        """Writes a shell script, and returns a PATH that finds it first."""
+        (self.home / "bin").mkdir(exist_ok=True)
+        (self.home / "bin" / name).write_text(f"#!/bin/bash\n{text}\n")
+        (self.home / "bin" / name).chmod(0o755)
+        return f"{self.home / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def endless(user, count, name="Endless"):
+    """A block of runs that wait for `let_go`."""
+    shutil.copy(Path(__file__).with_name("methods_for_tests.py"), user.home)
+    return {"method": f"methods_for_tests.py:{name}", "seed": list(range(count))}
+
+
+def starts(folder):
+    """The environment of each start of an endless run."""
+    return [json.loads(text) for path in sorted(folder.path.glob("seen-*")) if (text := path.read_text())]
+
+
+def let_go(user):
+    (user.results.path / "go").touch()

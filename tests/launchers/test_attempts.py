@@ -6,7 +6,7 @@ from harness.store import RunFolder
 from launchers import attempts
 from launchers.attempts import Fault
 from launchers.claims import Claim, Owner
-from launchers.slurm.submissions import START_MARK, cause_of_end
+from launchers.slurm.endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK, read_ending
 
 
 @pytest.fixture
@@ -46,12 +46,43 @@ def test_a_failure_that_cannot_be_written_is_still_told(claim):
     assert not claim.holds() and "No space left" in claim.failure()
 
 
+def test_allocations_that_save_nothing_are_counted_from_the_last_that_did(claim):
+    for advanced in (False, False, True, False, False):
+        attempts.record(claim, "stopped", advanced=advanced)
+        attempts.reach_time_limit(claim, "Raise it.")
+        assert claim.holds()
+    # A waiting sweep submits an interrupted run under a new claim.
+    claim = claim.take_over(Owner.me("sweep"))
+    attempts.reach_time_limit(claim, "Raise it.")
+    assert not claim.holds() and claim.failure().endswith("3 times in a row with nothing saved. Raise it.")
+    claim = claim.take_over(Owner.me("sweep"))
+    attempts.reach_time_limit(claim, "Raise it.")
+    assert claim.holds()
+
+
+def ended(what, why):
+    return f"*** {what} ON node CANCELLED AT 2027-01-02T10:58:48 {why}***"
+
+
+# The texts are those of slurmstepd's req.c, in 22.05 and in 25.05 and later.
+@pytest.mark.parametrize("prefix", ["slurmstepd: error: ", "[2027-01-02T10:58:48.123] error: "])
 @pytest.mark.parametrize(
-    ("reason", "cause"),
-    [("DUE TO TIME LIMIT ", "Slurm ended the job: time limit."), ("", None)],
-    ids=["limit", "cancel"],
+    ("lines", "kind", "cause"),
+    [
+        ([ended("JOB 3", "")], "cancelled", ""),
+        ([ended("JOB 3", "DUE to SIGNAL Terminated "), ended("STEP 3.0", "DUE to SIGNAL Killed ")], "cancelled", ""),
+        ([ended("STEP 3.0", "DUE TO TASK FAILURE "), ended("JOB 3", "DUE to SIGNAL Terminated ")], "cancelled", ""),
+        ([ended("JOB 3", "DUE TO JOB REQUEUE ")], "cancelled", ""),
+        ([QUEUED_MARK], "cancelled", ""),
+        ([ended("JOB 3", "DUE TO TIME LIMIT ")], "failed", "time limit. The run did not stop in time. Raise"),
+        ([ended("STEP 3.0", "DUE TO PREEMPTION ")], "interrupted", "preemption"),
+        ([ended("JOB 3", "DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ")], "interrupted", "job: node failure."),
+        (["sbatch: error: QOSMaxSubmitJobPerUserLimit", NOT_QUEUED_MARK], "interrupted", "QOSMaxSubmit"),
+        (["No module named x", ended("STEP 3.0", "DUE TO TASK FAILURE ")], "failed", "ends: No module named x"),
+    ],
 )
-def test_only_a_jobs_last_start_says_why_it_ended(tmp_path, reason, cause):
-    line = "slurmstepd: error: *** JOB 3 ON node CANCELLED AT 2027-01-02T10:58:48 {}***\n"
-    (tmp_path / "log").write_text(f"{line.format('DUE TO PREEMPTION ')}{START_MARK}\n{line.format(reason)}")
-    assert cause_of_end(tmp_path / "log") == cause
+def test_only_a_jobs_last_start_says_why_it_ended(tmp_path, prefix, lines, kind, cause):
+    lines = [ended("JOB 3", "DUE TO PREEMPTION "), START_MARK, *lines]
+    (tmp_path / "log").write_text("".join(f"{prefix if '***' in line else ''}{line}\n" for line in lines))
+    ending = read_ending(tmp_path / "log")
+    assert ending.kind == kind and cause in (ending.cause or "")

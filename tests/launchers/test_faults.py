@@ -1,7 +1,6 @@
 """Whatever befalls a run, it ends with the weights of one left alone, or fails at once with the first cause."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -19,7 +18,18 @@ from harness.running import carry_out
 from harness.spec.execution import Execution
 from harness.store import RunFolder
 from launchers import attempts
-from tests.launchers.driving import SLURM, User, events, guesses, hold_queue, queue, run_command, until
+from tests.launchers.driving import (
+    SLURM,
+    User,
+    events,
+    go_on_once_signalled,
+    guesses,
+    hold_queue,
+    queue,
+    run_command,
+    start_requeued_jobs,
+    until,
+)
 
 # A checkpoint every few steps. Dropout is on, as it is by default.
 OFTEN = {"checkpoint_minutes": 0.002, "precision": "fp32", "cpus_per_process": 1}
@@ -95,6 +105,12 @@ def has_ended(process):
     return True
 
 
+def warn(job, paused):
+    """As Slurm does before the time limit."""
+    run_command("scancel", "--signal=USR2", job)
+    go_on_once_signalled(paused)
+
+
 def submit(user, training, site):
     job = user.facts("sweep", user.grid(training), user.site(**site))["runs"][0]["job"]
     # The report would only take time.
@@ -103,10 +119,8 @@ def submit(user, training, site):
 
 
 def start_again_now(job):
-    """A requeued job would wait two minutes. Started in the very second of its end, it is lost."""
     until(lambda: f"{job} PENDING" in queue("%i %T"))
-    run_command("scontrol", "update", f"jobid={job}", "StartTime=now+3")
-    until(lambda: not queue())
+    until(lambda: start_requeued_jobs() or not queue())
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
@@ -220,13 +234,25 @@ def test_zero_3_on_two_nodes_matches_one_process_with_a_users_loss_as_it_was_sub
 def test_the_time_limits_warning_saves_and_requeues_on_two_nodes(slurm, user, training, undisturbed):
     job, folder = submit(user, training, TWO_NODES)
     first = pause_in_training(folder)
-    assert "--signal=USR2@180" in next(user.results.path.glob(f"grid/slurm/*/{job}_submission.sh")).read_text()
-    run_command("scancel", "--signal=USR2", job)
-    until(lambda: not re.search(r"ShdPnd:\s+0+\n", Path(f"/proc/{first.pid}/status").read_text()))
-    go_on(first)
+    assert "--signal=USR2@180" in run_command("scontrol", "write", "batch_script", job, "-")
+    warn(job, first)
     start_again_now(job)
-    assert events(folder) == ["started", "stopped", "started", "finished"]
+    assert events(folder) == ["started", "stopped", "out of time", "started", "finished"]
     assert_resumed_exactly(folder, undisturbed)
+
+
+@pytest.mark.slurm
+def test_where_requeueing_is_off_a_long_run_continues_unattended_and_is_reported(slurm, user, training, undisturbed):
+    (slurm / "no-requeue").touch()
+    job = user.facts("sweep", user.grid(training), user.site(**SLURM | OFTEN))["runs"][0]["job"]
+    (folder,) = user.folders()
+    warn(job, pause_in_training(folder))
+    until(lambda: job not in queue())
+    assert user.facts("status")["runs"][0]["state"] in ("queued", "running", "finished")
+    until(lambda: not queue())
+    assert events(folder) == ["started", "stopped", "out of time", "started", "finished"]
+    assert_resumed_exactly(folder, undisturbed)
+    assert folder.path.name in user.scores()
 
 
 @pytest.mark.slurm

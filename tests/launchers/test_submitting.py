@@ -6,30 +6,69 @@ import shutil
 import sys
 
 import pytest
+import yaml
 
-from harness.locations import PACKAGES, ROOT
-from tests.launchers.driving import SLURM, User, drain_queue, events, guesses, hold_queue, queue, run_command, until
+from harness.locations import GRIDS, PACKAGES, ROOT
+from tests.launchers.driving import (
+    SLURM,
+    ClusterUser,
+    User,
+    drain_queue,
+    events,
+    guesses,
+    hold_queue,
+    queue,
+    run_command,
+    until,
+)
 
 pytestmark = pytest.mark.slurm
 ONE_EACH = SLURM | {"runs_per_job": 1}
 
 
-def test_the_smoke_grid_gives_the_same_figures_here_on_slurm_and_in_mlflow(slurm, user, tmp_path_factory):
+def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague_extends_it(
+    slurm, tmp_path, without_mlflow
+):
     from mlflow import MlflowClient
 
     sweep = ["sweep", "smoke", "--set=train_limit=60", "--name=smoke"]
-    with User(tmp_path_factory.mktemp("cluster")) as other:
-        waiting = other.start(*sweep, other.site(**SLURM), "--wait")
-        user.wsd(*sweep, user.site(cpus_per_process=1, precision="fp32"))
-        other.finish(waiting)
-    assert other.scores("smoke") == user.scores("smoke")
+    with User(tmp_path, without_mlflow) as here, ClusterUser(slurm) as first:
+        with_locks = {"LOCK_ERRNO": ""}  # each host's own, as on Lustre with `localflock`
+        first.variables |= with_locks
+        (first.home / "results").mkdir()
+        shutil.chown(first.home / "results", "wsd1", "wsd-lab")
+        (first.home / "results").chmod(0o2775)
+        waiting = first.start(*sweep, first.site(**SLURM), "--wait")
+        here.wsd(*sweep, here.site(cpus_per_process=1, precision="fp32"))
+        said = first.finish(waiting).stderr
+        assert first.scores("smoke") == here.scores("smoke")
 
-    client = MlflowClient(f"sqlite:///{other.results.path / 'mlflow.db'}")
+    grid = yaml.safe_load((GRIDS / "smoke.yaml").read_text())
+    grid["defaults"] |= {"train_limit": 60}
+    grid["grid"] += [guesses(1, first=7), {"method": "bert-token-cls", "epochs": 5, "test": "sample-train"}]
+    with ClusterUser(slurm, name="wsd2", home=first.home) as second:
+        second.variables |= with_locks
+        said += second.wsd("sweep", second.write("smoke", grid), "--site=site.yaml", "--wait").stderr
+    assert "MLflow was not updated" not in said
+    rows = list(csv.DictReader(second.scores("smoke").splitlines()))
+    assert len(rows) == len(here.scores("smoke").splitlines()) - 1 + 2
+    assert {path.owner() for path in second.results.path.glob("runs/bert-token-cls-*/scores/*")} == {"wsd1", "wsd2"}
+
+    client = MlflowClient(f"sqlite:///{second.results.path / 'mlflow.db'}")
     tracked = client.search_runs([client.get_experiment_by_name("smoke").experiment_id])
     figures = {run.data.tags["run"]: run.data.metrics for run in tracked if "run" in run.data.tags}
-    rows = list(csv.DictReader(other.scores("smoke").splitlines()))
-    assert len(rows) >= 7
     assert [figures[row["run"]][f"f1/{row['dataset']}"] for row in rows] == [float(row["f1"]) for row in rows]
+
+
+def test_a_waiting_sweep_sees_runs_finish_although_it_has_cached_that_their_files_are_missing(slurm, user):
+    grid = user.grid({"method": ["mfs", "first-sense"]}, guesses(3))
+    site = user.site(**SLURM, runs_per_job=2, prepare="job", work_dir=str(user.home / "scratch"))
+    assert user.facts("sweep", grid, site, "--wait")["counts"]["finished"] == 5
+    scores = user.scores()
+    assert len(scores.splitlines()) == 6
+    # Now each node has cached that the files are there.
+    assert user.facts("sweep", grid, site, "--wait", "--redo=all")["counts"]["finished"] == 5
+    assert [events(folder) for folder in user.folders()] == [["started", "finished"]] * 5 and user.scores() == scores
 
 
 def test_arrays_are_split_and_take_turns_and_the_last_job_reports(bare_slurm, user):
@@ -88,7 +127,7 @@ def test_a_slurm_that_does_not_answer_confirms_nothing(slurm, user):
 
 
 def test_at_the_submit_limit_nothing_is_lost_or_doubled(slurm, user):
-    limit = ["sacctmgr", "--immediate", "modify", "user", "root", "set"]
+    limit = ["sacctmgr", "--immediate", "modify", "user", user.name, "set"]
     run_command(*limit, "MaxSubmitJobs=3")
     try:
         until(lambda: "MaxSubmitJobs=3" in run_command("scontrol", "show", "assoc_mgr", "flags=assoc"))
@@ -122,9 +161,7 @@ def test_a_refused_job_leaves_its_runs_free(slurm, user):
     assert user.states() == {"new": 2} and queue() == []
 
 
-@pytest.mark.parametrize("cluster", ["slurm", "bare_slurm"])
-def test_a_job_that_cannot_start_gives_its_cause_and_is_tried_again(cluster, request, user):
-    request.getfixturevalue(cluster)
+def test_a_job_that_cannot_start_gives_its_cause_and_is_tried_again(bare_slurm, user):
     grid = user.grid(guesses(1))
     said = user.wsd("sweep", grid, user.site(**SLURM, python=f"{sys.executable} -S"), "--wait", status=1).stderr
     assert "No module named" in said and "No module named" in user.facts("status")["runs"][0]["cause"]
@@ -151,20 +188,8 @@ def test_status_of_many_runs_asks_slurm_at_most_twice(slurm, user):
     assert len(queue()) == 1201
     run_command("scancel", *queue()[:5])
     shims = user.home / "bin"
-    shims.mkdir()
     for name in ("squeue", "scontrol", "sacct"):
-        (shims / name).write_text(f'#!/bin/sh\necho {name} >>{shims}/calls\nexec {shutil.which(name)} "$@"\n')
-        (shims / name).chmod(0o755)
+        user.program(name, f'echo {name} >>{user.home}/calls; exec {shutil.which(name)} "$@"')
     states = user.states(PATH=str(shims))
     assert states["queued"] + states["stopped"] == 1200 and states["stopped"] in (4, 5)
-    assert (shims / "calls").read_text().split() == ["squeue", "scontrol"]
-
-
-def test_the_check_job_tries_every_process_and_finds_that_the_gpus_are_pretence(slurm, user, micro_encoder):
-    import torch
-
-    grid = user.grid({"method": "sent-cls", "encoder": str(micro_encoder)})
-    site = user.site(**SLURM, nodes=2, gpus_per_node=2, processes_per_node=1)
-    findings = user.facts("plan", grid, site, "--check", status=int(torch.cuda.device_count() < 2))["check"]
-    assert len(findings) == 10 and all(each["ok"] or each["what"].endswith("GPUs") for each in findings)
-    assert sum("2 in touch" in each["found"] for each in findings) == 2
+    assert (user.home / "calls").read_text().split() == ["squeue", "scontrol"]

@@ -1,0 +1,63 @@
+"""Seeing what other hosts have written to a shared file system.
+
+NFS and FUSE mounts remember for up to a minute whether a name exists, and how long its file is. So a host that takes
+over a run, or judges one, first has the names that it depends on looked up again.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from harness.spec.runs import Run
+    from harness.store import RunFolder
+
+P = TypeVar("P", bound=str | Path)
+
+
+def afresh(path: P) -> P:
+    """Returns `path`, after making this host forget what it has cached of that name. It changes nothing on disk."""
+    folder = os.path.dirname(path) or "."  # noqa: PTH120
+    if _reopen(folder) or _reopen(afresh(folder)):
+        _look_up(folder, path)
+    return path
+
+
+def refresh_run(folder: "RunFolder", run: "Run") -> "RunFolder":
+    """Returns the run's folder, after making this host forget what it has cached of it."""
+    afresh(folder.work_link)
+    # No listing shows a name that another host has removed.
+    for path in (folder.checkpoints, folder.weights, folder.scores, *map(folder.scores_path, run.scored_sets())):
+        afresh(path)
+    refresh_folder(folder.path, depth=1)
+    for large in (folder.checkpoints, folder.weights):
+        refresh_folder(large, depth=2)
+    return folder
+
+
+def refresh_folder(folder: Path | str, depth: int) -> None:
+    """Like `afresh`, for all that a folder holds, down to `depth` levels. Hidden names are passed over."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith("."):
+                _look_up(str(folder), entry.path)
+                if depth > 1 and entry.is_dir():
+                    refresh_folder(entry.path, depth - 1)
+
+
+def _reopen(folder: str) -> bool:
+    """Whether it exists. NFS asks its server whenever a folder is opened, and forgets its names if it has changed."""
+    try:
+        os.close(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+    except FileNotFoundError:
+        return folder == "."
+    except OSError:
+        pass
+    return True
+
+
+def _look_up(folder: str, path: Path | str) -> None:
+    """FUSE goes past its cache only for a name that is about to be made. A hard link to a folder never is made."""
+    with suppress(OSError):
+        os.link(f"{folder}/.", path)

@@ -1,0 +1,43 @@
+"""Showing the runs that are in hand: a live bar for each in a terminal, and a line now and then in a log file."""
+
+import time
+from typing import Self
+
+from rich.progress import BarColumn, TaskID, TextColumn
+from rich.progress import Progress as ProgressBars
+
+from harness.methods.base import Progress
+from launchers.terminal import messages
+from launchers.worker import describe
+
+_LINE_SECONDS = 30
+
+
+class Display:
+    def __init__(self) -> None:
+        title, status = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[status]}")
+        self._bars = ProgressBars(title, BarColumn(20), status, console=messages, transient=True)
+        self._tasks: dict[str, TaskID] = {}
+        self._last_line: dict[str, float] = {}
+
+    def __enter__(self) -> Self:
+        if messages.is_terminal:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if messages.is_terminal:
+            self._bars.stop()
+
+    def add(self, title: str) -> None:
+        self._tasks[title] = self._bars.add_task(title, total=None, status="")
+
+    def update(self, title: str, progress: Progress) -> None:
+        self._bars.update(self._tasks[title], completed=progress.step, total=progress.steps, status=describe(progress))
+        if not messages.is_terminal and time.monotonic() - self._last_line.get(title, float("-inf")) >= _LINE_SECONDS:
+            self._last_line[title] = time.monotonic()
+            messages.print(f"{title} {describe(progress)}")
+
+    def remove(self, title: str, outcome: str) -> None:
+        self._bars.remove_task(self._tasks.pop(title))
+        messages.print(f"{title} {outcome}")

@@ -18,7 +18,9 @@ from launchers.sites import Site, load_site
 def open_results(folder: str | Path) -> Results:
     """In a group's folder (`chmod g+ws`), what one member writes the others may change. Jobs inherit this."""
     path, shared = Path(folder).absolute(), stat.S_ISGID | stat.S_IWGRP
-    if path.is_dir() and path.stat().st_mode & shared == shared:
+    # A folder that is still to be made will take after the one that it is made in.
+    nearest = next(place for place in (path, *path.parents) if place.is_dir())
+    if nearest.stat().st_mode & shared == shared:
         os.umask(os.umask(0o077) & ~stat.S_IRWXG)
     return Results(path)
 

@@ -1,10 +1,17 @@
 """Bringing a sweep's report and its copy in MLflow up to date, and showing its main table."""
 
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from harness.errors import InputError
 from harness.reporting.records import Written
 from harness.reporting.report import refresh_report
 from harness.spec.runs import Sweep
 from harness.store import Results
 from launchers.terminal import messages, print_table
+
+T = TypeVar("T")
+_MANY_RUNS = 20  # fewer are added to MLflow in a second or two
 
 
 def publish(sweep: Sweep, results: Results, *, database: bool = True) -> Written:
@@ -21,11 +28,24 @@ def try_to_collect(name: str, written: Written, results: Results, *, database: b
     from harness.reporting.tracking import collect, without_credentials
 
     try:
-        collect(name, written, results, database=database)
+        return collect(name, written, results, database=database, progress=_with_progress)
+    except InputError as error:
+        return f"MLflow was not updated: {error}"
     except Exception as error:
         cause = without_credentials(" ".join(str(error).split()))[:300]
         return f"MLflow was not updated ({type(error).__name__}: {cause}). A later `wsd report` will catch up."
-    return None
+
+
+def _with_progress(runs: Sequence[T]) -> Iterable[T]:
+    if len(runs) < _MANY_RUNS:
+        return runs
+    from rich.progress import track
+
+    label = f"Adding {len(runs):,} runs to MLflow"
+    if messages.is_terminal:
+        return track(runs, label, console=messages, transient=True)
+    messages.print(f"{label}.")
+    return runs
 
 
 def print_main_table(written: Written) -> None:

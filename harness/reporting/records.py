@@ -13,6 +13,7 @@ class Record(BaseModel, defer_build=True):
     finished: bool
     settings: dict[str, Any]
     figures: dict[str, float]
+    dev_f1: float | None = None  # of the model that was kept
     curves: dict[str, list[float]]  # by round, from 1
     tags: dict[str, str]
 

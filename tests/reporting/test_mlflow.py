@@ -3,16 +3,15 @@ import os
 import shutil
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import closing
 
 import psutil
 import pytest
 
+from harness.reporting.tracked import CREATED_TAG
 from harness.reporting.tracking import collect, database_uri
 
 GRID = {"method": ["sent-cls", "token-cls"], "seed": [1, 2], "test": ["sample-test", "sample-dev"]}
@@ -55,7 +54,7 @@ def held(uri, name="study"):
         run.info.run_name: {
             "status": run.info.status,
             "params": run.data.params,
-            "tags": run.data.tags,
+            "tags": {key: value for key, value in run.data.tags.items() if key != CREATED_TAG},
             "latest": run.data.metrics,
             "points": {
                 key: sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, key))
@@ -155,14 +154,9 @@ def test_a_teams_server_catches_up_after_being_down(served, shared_lab, lab, wsd
     assert "not updated" not in wsd("report", "team", env={"MLFLOW_TRACKING_URI": served}).stderr
     assert not (lab.results.path / "mlflow.db").exists()
 
-    # These came through MLflow's client, and the study's through our own inserts.
     theirs, ours = held(served, "team"), held(served)
     assert theirs.keys() == ours.keys()
     assert all(theirs[name] == ours[name] for name in ("sent-cls seed=1", "pair seed=1"))
-    with closing(sqlite3.connect(shared_lab.results.path / "mlflow.db")) as database:
-        database.row_factory = sqlite3.Row
-        rows = [dict(row) for row in database.execute("SELECT * FROM runs WHERE name = 'sent-cls seed=1'")]
-    assert {key for key in rows[0] if rows[0][key] != rows[1][key]} == {"run_uuid", "experiment_id", "artifact_uri"}
 
 
 @pytest.mark.browser

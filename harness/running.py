@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from harness.data.corpus import Labelled
 from harness.data.coverage import coverage_notes
 from harness.data.selection import Selection
 from harness.encoders import encoder_folder
@@ -12,9 +13,11 @@ from harness.errors import InputError
 from harness.methods.base import AnyMethod, Context
 from harness.methods.lookup import CODE, file_settings, save_code
 from harness.provenance import environment
+from harness.run_keys import write_keys as write_keys
+from harness.spec.analysis import Analysis
 from harness.spec.execution import Execution
 from harness.spec.grid import ENCODER_SETTINGS
-from harness.spec.runs import Run
+from harness.spec.runs import Run, Sweep
 from harness.store import Results, RunFolder
 
 
@@ -72,9 +75,22 @@ def fitted_method(run: Run, context: Context) -> AnyMethod:
     """A run that has its weights is not trained again."""
     selection, method = Selection.of(run.settings), _method(run, context)
     if (train := run.load("train")) is not None:
-        dev = run.load("dev")
-        method.fit(selection.for_training(train), None if dev is None else selection.for_testing(dev))
+        method.fit(selection.for_training(train), _dev_set(run, method, context.folder))
     return method
+
+
+def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
+    """An epoch is chosen on the instances behind the report's dev F1, which leaves out any that were trained on."""
+    if (whole := run.load("dev")) is None:
+        return None
+    dev = Selection.of(run.settings).for_testing(whole)
+    if run.dev is None or not method.trains_weights or folder.weights.is_dir():
+        return dev
+    from harness.evaluation.study import Study
+
+    study = Study(Sweep(name=run.id, runs=(run,), analysis=Analysis()), folder.results)
+    rows = study.basis(study.runs[0], [run.dev.name]).rows
+    return dev.take(rows) if 0 < len(rows) < len(dev) else dev
 
 
 def check_can_score(run: Run, folder: RunFolder) -> None:
@@ -93,11 +109,6 @@ def _record_start(run: Run, context: Context) -> None:
         facts = {"started": time.time(), "resumed_from_step": 0} | folder.read_provenance()
         how = {"execution": context.execution.model_dump(), "processes": context.processes}
         folder.update_provenance(facts | environment() | how)
-
-
-def write_keys(run: Run, folder: RunFolder) -> None:
-    for test in folder.stale_keys(run):
-        folder.write_key(test, folder.read_scores(test).key_text())
 
 
 def _method(run: Run, context: Context) -> AnyMethod:

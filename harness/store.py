@@ -17,9 +17,10 @@ from harness.files import atomic, read_json, read_json_lines, write_json, write_
 from harness.scores import Scores
 
 if TYPE_CHECKING:
-    from harness.spec.runs import Run, Sweep, TestSet
+    from harness.spec.runs import Origin, Run, Sweep, TestSet
 
 FORMAT_VERSION = 1
+_ORIGIN = ".grid.json"
 
 
 def read_versioned(path: Path | str) -> dict[str, Any] | None:
@@ -44,13 +45,18 @@ class RunFolder:
     path: Path
 
     @property
+    def results(self) -> "Results":
+        return Results(self.path.parents[1])
+
+    @property
     def work_link(self) -> Path:
         """A link to where the large files are, if a site keeps them on another disk."""
         return self.path / "work"
 
     @property
     def checkpoints(self) -> Path:
-        return (self.work_link if self.work_link.is_symlink() else self.path) / "checkpoints"
+        # In a copy that was made with links followed, `work` is a plain folder.
+        return (self.work_link if os.path.lexists(self.work_link) else self.path) / "checkpoints"
 
     @property
     def weights(self) -> Path:
@@ -115,19 +121,6 @@ class RunFolder:
         """By the digest of the test set."""
         return {path.stem: path for path in self.scores.glob("*.parquet")}
 
-    def stale_keys(self, run: "Run") -> list["TestSet"]:
-        """The sets whose `<name>.key` is missing, or was written for another set of that name."""
-        written = read_json(self.path / "keys.json") or {}
-        return [
-            test
-            for test in run.scored_sets()
-            if written.get(test.name) != test.digest or not (self.path / f"{test.name}.key").is_file()
-        ]
-
-    def write_key(self, test: "TestSet", text: str) -> None:
-        write_text(self.path / f"{test.name}.key", text)
-        write_json(self.path / "keys.json", (read_json(self.path / "keys.json") or {}) | {test.name: test.digest})
-
     def read_provenance(self) -> dict[str, Any]:
         return read_json(self.path / "provenance.json") or {}
 
@@ -182,14 +175,15 @@ class Results:
     def aside(self) -> Path:
         return self.path / "set-aside"
 
-    def set_aside(self, folder: RunFolder, claim: int) -> None:
-        """Moves all that a run has made, so that it starts from nothing. The caller holds its claim."""
+    def set_aside(self, folder: RunFolder, claim: int) -> RunFolder:
+        """Moves all that a run has made, so that it starts from nothing, and says where. The caller holds its claim."""
         target = self.aside / f"{folder.path.name}-{time.strftime('%Y%m%d-%H%M%S')}-{claim}"
         target.mkdir(parents=True)
         # Scores go last: until then the run counts as finished, and its old weights are never taken for new ones.
         for path in sorted(folder.path.iterdir(), key=lambda path: path == folder.scores):
             if path.name != "claims":
                 path.rename(target / path.name)
+        return RunFolder(target)
 
     def check_formats(self, runs: Iterable["Run"], sweeps: Iterable[str] = ()) -> None:
         """Refuses what a newer version wrote, before any of it is misread or replaced."""
@@ -210,6 +204,14 @@ class Results:
     def write_sweep(self, sweep: "Sweep") -> None:
         content = {"format": FORMAT_VERSION} | sweep.model_dump(mode="json")
         write_text(self.sweep_path(sweep.name), json.dumps(content))
+        if sweep.origin:
+            write_json(self.sweep_folder(sweep.name) / _ORIGIN, sweep.origin.model_dump())
+
+    def read_origin(self, name: str) -> "Origin | None":
+        from harness.spec.runs import Origin
+
+        content = read_json(self.sweep_folder(name) / _ORIGIN)
+        return None if content is None else Origin.model_validate(content)
 
     def read_sweep(self, name: str) -> "Sweep":
         sweep = self.read_saved_sweep(name)

@@ -6,6 +6,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.spec.grid import Overrides
 from launchers import overview, preview
+from launchers.editing import open_edited
 from launchers.lookup import open_grid, open_sweep
 from launchers.publishing import publish
 from launchers.states import survey
@@ -67,7 +68,7 @@ def report(
     grid: str | Path, *, overrides: Overrides = (), name: str | None = None, results: str | Path = "results"
 ) -> Facts:
     """Writes the report. Returns its folder, and the settings and F1 of each finished run and ensemble."""
-    saved, store = open_sweep(grid, overrides, name, results)
+    saved, store = open_edited(grid, overrides, name, results)
     runs = [
         {"run": record.run, "settings": record.settings}
         | {"f1": {key.removeprefix("f1/"): value for key, value in record.figures.items()}}

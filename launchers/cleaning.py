@@ -2,17 +2,21 @@
 
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harness.data.cache_entries import cache_entries
 from harness.files import remove_folder
+from harness.full_disk import is_disk_full
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
 from launchers.claims import Claim, Owner
 from launchers.states import HELD, RunState, survey
+from launchers.work_folders import is_own
 
 Kind = Literal["checkpoints", "weights", "caches"]
 _CLAIMANT = "clean"  # stands for the sweep in a claim
@@ -28,6 +32,7 @@ class Item(NamedTuple):
 class Clutter(NamedTuple):
     items: list[Item]
     held: list[str]  # the runs that are left alone. While there is one, so are the caches.
+    borrowed: list[Path]  # on scratch, and left alone because they may be those of the folder that this was copied from
 
 
 def find_clutter(results: Results, kinds: Collection[Kind], only: Sequence[Run] | None = None) -> Clutter:
@@ -37,16 +42,17 @@ def find_clutter(results: Results, kinds: Collection[Kind], only: Sequence[Run] 
     held = [found.run.id for found in now.having(*HELD)]
     folders = [(found.run.id, found.folder, found) for found in now.runs if found.state not in HELD]
     asides = [(path.name.rsplit("-", 3)[0], RunFolder(path), None) for path in sorted(results.aside.glob("*"))]
-    items = [
-        Item(kind, path, _size(path), holder)
-        for name, folder, holder in (*folders, *asides)
-        if wanted is None or name in wanted
-        for kind, path in _large_folders(name, folder)
-        if kind in kinds
-    ]
+    items, borrowed = [], []
+    for name, folder, holder in (*folders, *asides):
+        if wanted is None or name in wanted:
+            large = [(kind, path) for kind, path in _large_folders(name, folder) if kind in kinds]
+            if is_own(folder):
+                items += [Item(kind, path, _size(path), holder) for kind, path in large]
+            else:
+                borrowed += [path.resolve() for _, path in large]
     if "caches" in kinds and not held:
         items += [Item("caches", path, _size(path)) for path in cache_entries()]
-    return Clutter(items, held)
+    return Clutter(items, held, borrowed)
 
 
 def _claimed_runs(results: Results) -> list[Run]:
@@ -78,14 +84,35 @@ def remove(items: Sequence[Item]) -> list[Item]:
     removed = []
     for _, theirs in groupby(items, lambda item: item.holder and item.holder.run.id):
         group = list(theirs)
-        claim: Claim | None = None
-        if group[0].holder and not (claim := group[0].holder.take(Owner.me(_CLAIMANT))):
-            continue
-        try:
-            for item in group:
-                remove_folder(item.path)
+        with _reserved(group[0].holder) as free:
+            for item in group if free else ():
+                _remove(item.path)
                 removed.append(item)
-        finally:
-            if claim:
-                claim.release()
     return removed
+
+
+@contextmanager
+def _reserved(holder: RunState | None) -> Iterator[bool]:
+    """Keeps sweeps away from a run, and yields whether it was free."""
+    try:
+        claim = holder and holder.take(Owner.me(_CLAIMANT))
+        free = holder is None or claim is not None
+    except OSError as error:
+        if holder is None or not is_disk_full(error):
+            raise
+        # With no room for a claim, it is enough that nobody has made one since the run was seen to be free.
+        claim, free = None, Claim.latest(holder.folder) == holder.claim
+    try:
+        yield free
+    finally:
+        if claim:
+            claim.release()
+
+
+def _remove(path: Path) -> None:
+    try:
+        remove_folder(path)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        shutil.rmtree(path)  # on some file systems even a new name needs room

@@ -1,5 +1,6 @@
 """The `wsd` command. Exit status: 0 all well, 1 a run failed, 2 bad input."""
 
+import errno
 import gc
 import sys
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 import typer
 
 from harness.errors import InputError
+from harness.full_disk import disk_full_cause
+from harness.locations import cache_folder
 from launchers.commands import (
     cleaning,
     comparing,
@@ -53,6 +56,20 @@ def main() -> None:
     gc.set_threshold(50_000)
     try:
         app(prog_name="wsd")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
+
+
+def _explain(error: Exception) -> str | None:
+    """None for an error that is a fault of this program, and needs its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    if cause := disk_full_cause(error):
+        where = getattr(cause, "filename", None) or f"the results folder or the cache, {cache_folder()}"
+        return f"No space is left to write {where}. Free some, with `wsd clean` for one, and repeat the command."
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return None

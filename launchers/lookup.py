@@ -1,6 +1,7 @@
 """From what the user types to a results folder, a planned or saved sweep, or some of its runs."""
 
 import os
+import shlex
 import stat
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.locations import GRIDS, shipped
 from harness.spec.entries import entries_of, named_by
-from harness.spec.grid import Overrides, load_grid
+from harness.spec.grid import Grid, Overrides, load_grid
 from harness.spec.resolving import resolve
 from harness.spec.runs import Run, Sweep
 from harness.store import Results
+from launchers import naming
 from launchers.sites import Site, load_site
+from launchers.terminal import messages
 
 
 def open_results(folder: str | Path) -> Results:
@@ -31,15 +34,31 @@ def open_grid(
     """Resolves the grid as it is now, which reads its corpora and imports the classes that it names."""
     # The site comes first, since it may move the cache.
     place = load_site(None if site is None else str(site))
-    sweep, results = resolve(*load_grid(str(grid), overrides, name)), open_results(folder)
-    results.check_formats(sweep.runs, [sweep.name])
-    return sweep, place, results
+    results = open_results(folder)
+    return plan_sweep(*load_grid(str(grid), overrides, name), name, results), place, results
+
+
+def plan_sweep(grid: Grid, path: Path, name: str | None, results: Results) -> Sweep:
+    """The grid's runs, under the `name` that the user gave, or else under one that no other grid's sweep has."""
+    sweep, origin = resolve(grid, path), naming.origin_of(grid, path, results)
+    origin = origin.model_copy(update={"named": bool(name)})
+    name = name or naming.name_for(sweep, origin, results)
+    results.check_formats(sweep.runs, [name])
+    if name != grid.name and not results.sweep_path(name).exists():
+        messages.print(
+            f"The sweep '{grid.name}' is another grid's, so this one is called '{name}'. "
+            f"To replace that sweep, add --name {shlex.quote(grid.name)}."
+        )
+    return sweep.model_copy(update={"name": name, "origin": origin})
 
 
 def open_sweep(
     grid: str | Path | None, overrides: Overrides, name: str | None, folder: str | Path
 ) -> tuple[Sweep, Results]:
-    """The saved sweep of a grid, or with a name, or else the latest. It reads no corpus, encoder or user's code."""
+    """The saved sweep of a grid, or with a name, or else the latest.
+
+    It reads no corpus, encoder or user's code, unless the grid's name is that of a sweep from another file.
+    """
     results = open_results(folder)
     saved = _latest_sweep(results) if grid is None else _sweep_name(str(grid), results, overrides, name)
     return results.read_sweep(name or saved), results
@@ -54,12 +73,38 @@ def _is_shipped(text: str) -> bool:
     return text.lower() in shipped(GRIDS)
 
 
+def is_grid(text: str, overrides: Overrides, results: Results) -> bool:
+    """Rather than the name of a saved sweep."""
+    return Path(text).is_file() or (_is_shipped(text) and (bool(overrides) or text not in results.sweep_names()))
+
+
 def _sweep_name(text: str, results: Results, overrides: Overrides, name: str | None) -> str:
-    if Path(text).is_file() or (_is_shipped(text) and (overrides or text not in results.sweep_names())):
-        return load_grid(text, overrides, name)[0].name
+    if is_grid(text, overrides, results):
+        grid, path = load_grid(text, overrides, name)
+        return grid.name if name else _sweep_of(grid, path, results)
     if overrides and not name:
         raise InputError(f"--set goes with a grid, and '{text}' is none. Give the sweep's own name without --set.")
     return text
+
+
+def _sweep_of(grid: Grid, path: Path, results: Results) -> str:
+    origin = naming.origin_of(grid, path, results)
+    if own := naming.own_sweep(origin, results):
+        return own
+    others = naming.namesakes(grid.name, results)
+    if not any(others.values()):
+        return grid.name
+    # The file was moved, or is a colleague's copy, or is another grid. Only its runs can tell.
+    try:
+        planned = resolve(grid, path)
+    except InputError:
+        if guess := naming.lookalike(origin, results):
+            return guess
+        raise
+    shared = {name: len(naming.scored(planned) & naming.scored(results.read_saved_sweep(name))) for name in others}
+    if not any(shared.values()):
+        raise InputError(f"{path} has no sweep in {results.path}: '{grid.name}' is another grid's. Run `wsd sweep`.")
+    return max(shared, key=shared.__getitem__)
 
 
 def _latest_sweep(results: Results) -> str:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from harness.errors import InputError
 from harness.reporting.records import Written
 from harness.reporting.report import refresh_report
+from harness.run_keys import renamed_keys
 from harness.spec.runs import Sweep
 from harness.store import Results
 from launchers.terminal import messages, print_table
@@ -19,8 +20,15 @@ def publish(sweep: Sweep, results: Results, *, database: bool = True) -> Written
     written = refresh_report(sweep, results)
     if problem := try_to_collect(sweep.name, written, results, database=database):
         messages.print(problem)
+    for name, file in renamed_keys(sweep.runs, results).items():
+        messages.print(f"Another sweep has a different set called {name}. In runs that both have, yours is {file}.")
     messages.print(f"Report: {results.sweep_folder(sweep.name) / 'report.md'}")
     return written
+
+
+def has_report(sweep: Sweep, results: Results) -> bool:
+    """A report that is there must be kept up to date, even when no run is left to put in it."""
+    return (results.sweep_folder(sweep.name) / "scores.csv").exists()
 
 
 def try_to_collect(name: str, written: Written, results: Results, *, database: bool = True) -> str | None:

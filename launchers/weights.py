@@ -1,44 +1,64 @@
-"""Where a run's large files go, and which weights are kept."""
+"""Which weights `keep_weights: selected` keeps."""
 
-import uuid
-from pathlib import Path
+import logging
 
-from harness.evaluation import scorer
-from harness.files import digest, read_json, remove_folder, write_json
+from harness.errors import InputError
+from harness.evaluation.selection import ranked
+from harness.evaluation.study import Study
+from harness.files import digest, remove_folder
+from harness.spec.entries import Entry, grouped
 from harness.spec.runs import Run
-from harness.store import Results, RunFolder, read_parquet
+from harness.store import Results
+from launchers.work_folders import is_own, use_work_dir
 
-
-def use_work_dir(folder: RunFolder, work_dir: Path | None) -> None:
-    """A run that already has large files keeps them where they are."""
-    link = folder.work_link
-    if link.is_symlink() and not link.exists():
-        link.unlink()  # scratch disks are purged
-    if work_dir and not (link.is_symlink() or folder.weights.exists() or any(folder.checkpoints.glob("[!.]*"))):
-        # Unique, since several results folders may share a work folder, and a run may be set aside and made again.
-        target = work_dir / "runs" / f"{folder.path.name}-{uuid.uuid4().hex[:8]}"
-        target.mkdir(parents=True)
-        link.symlink_to(target)
+__all__ = ["keep_if_selected", "remove_beaten", "use_work_dir"]
 
 
 def keep_if_selected(run: Run, sweep: str, results: Results) -> None:
-    """Of a sweep's runs with one method and encoder, only the best so far on the dev set keeps its weights.
+    """Enters a run that has just been trained in the contest for keeping its weights."""
+    results.run(run.id).update_provenance({"keep_weights": "selected"})
+    remove_beaten(sweep, results)
 
-    Test sets have no say. Without a dev set, and in a tie, the lowest run id stays.
+
+def remove_beaten(sweep: str, results: Results) -> None:
+    """Deletes the weights of entered runs that are beaten on dev data in every saved sweep that has them.
+
+    Only a rival whose scores and weights are seen can beat a run, so a stale view of the folder keeps too much, and
+    never too little.
     """
-    kind = digest(run.method, run.inputs.get("encoder"), run.inputs.get("dev"), run.settings.get("words"))
-    contest = results.sweep_folder(sweep) / ".selection" / kind
-    write_json(contest / f"{run.id}.json", _dev_f1(run, results))
-    standing = sorted((-read_json(path), path.stem) for path in contest.glob("*.json"))
-    with_weights = [folder for _, name in standing if (folder := results.run(name)).weights.exists()]
-    for folder in with_weights[1:]:
-        remove_folder(folder.weights)
+    try:
+        beaten = _beaten(Study(results.read_saved_sweep(sweep), results))
+        for name in results.sweep_names():
+            if beaten and name != sweep:
+                other = results.read_saved_sweep(name)
+                if shared := beaten & {run.id for run in other.runs}:
+                    beaten -= shared - _beaten(Study(other, results))
+        for folder in map(results.run, beaten):
+            if folder.read_provenance().get("keep_weights") == "selected" and is_own(folder):
+                remove_folder(folder.weights)
+    except (InputError, OSError) as error:
+        logging.getLogger("harness").warning("Weights are kept for now, as the runs could not be compared: %s", error)
 
 
-def _dev_f1(run: Run, results: Results) -> float:
-    if run.dev is None:
-        return 0.0
-    gold = read_parquet(results.reference_path(run.dev), ["gold"])["gold"].to_pylist()
-    answers = results.run(run.id).read_answers(run.dev).to_pylist()
-    given = {str(row): [answer] for row, answer in enumerate(answers) if answer}
-    return scorer.score({str(row): keys for row, keys in enumerate(gold)}, given).f1
+def _beaten(study: Study) -> set[str]:
+    """The runs that are not the best of their method and encoder, and that `select` can no longer choose."""
+    held = [
+        entry
+        for entry in study.runs
+        if study.status(entry) == "finished" and study.results.run(entry.run.id).weights.exists()
+    ]
+    beaten: set[Entry] = set()
+    for rivals in grouped(held, _kind).values():
+        beaten.update(ranked({entry: study.dev_f1([entry]) if entry.run.dev else 0.0 for entry in rivals})[1:])
+    for verdict in study.verdicts:
+        candidates = verdict.contest.candidates
+        losers = ranked({choice: f1 for choice, f1 in verdict.dev_f1.items() if set(candidates[choice]) & set(held)})[
+            1:
+        ]
+        beaten -= {entry for choice, entries in candidates.items() if choice not in losers for entry in entries}
+    return {entry.run.id for entry in beaten}
+
+
+def _kind(entry: Entry) -> str:
+    run = entry.run
+    return digest(run.method, run.inputs.get("encoder"), run.inputs.get("dev"), run.settings.get("words"))

@@ -52,7 +52,7 @@ def tracked(record: Record, folder: RunFolder) -> Tracked | None:
     tags = {"run": record.run} | record.tags | {key: str(provenance[key]) for key in _FACTS if key in provenance}
     tags |= {"failure": failure["cause"]} if failure else {}
     tags |= {_KEYS_TAG: " ".join(tags), ID_TAG: record.run, "mlflow.runName": record.name[:250]}
-    points = [
+    points: list[tuple[str, float | None, float]] = [
         (_CURVE_NAMES.get(key, key), value, point["step"])
         for point in folder.read_metrics()
         for key, value in point.items()

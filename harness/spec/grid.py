@@ -74,7 +74,9 @@ class Request:
 def load_grid(text: str, overrides: Overrides = (), name: str | None = None) -> tuple[Grid, Path]:
     """The grid with this path or shipped name after `KEY=VALUE` overrides, and the path of its file."""
     path = file_or_shipped("grid", text, GRIDS)
-    content = {"name": path.stem} | read_yaml(path)
+    content = read_yaml(path)
+    if content.get("name") in (None, ""):
+        content["name"] = path.stem
     content["published"] = [_publication(str(name), path.parent) for name in listed(content.get("published") or [])]
     grid = validate(Grid, content, path)
     changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))

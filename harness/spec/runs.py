@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from pydantic import Field
+
 from harness.data.catalog import corpus_name, load
 from harness.data.corpus import Labelled
 from harness.data.selection import Selection
@@ -72,11 +74,23 @@ class Run(Strict):
         return data if train is None else data.with_senses_of(train)
 
 
+class Origin(Strict):
+    """The grid file that a sweep was planned from. A shipped grid has no paths."""
+
+    name: str  # that the grid asks for
+    absolute: str | None
+    relative: str | None  # to the results folder
+    request: str  # a hash of the blocks that ask for runs
+    trial: bool  # whether `--set` changed them
+    named: bool = False  # whether `--name` chose the sweep
+
+
 class Sweep(Strict):
     name: str
     runs: tuple[Run, ...]
     analysis: Analysis
     counts: dict[str, dict[str, int]] = {}  # noqa: RUF012  # each corpus's instances, by part of speech
+    origin: Origin | None = Field(default=None, exclude=True)  # saved in a file of its own
 
 
 def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:

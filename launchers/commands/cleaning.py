@@ -1,5 +1,6 @@
 """`wsd clean`."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,9 +45,14 @@ def clean(
     asked: dict[Kind, bool] = {"checkpoints": checkpoints, "weights": weights, "caches": caches}
     # Caches belong to no one sweep.
     kinds = [kind for kind in asked if asked[kind]] or [kind for kind in asked if only is None or kind != "caches"]
-    items, held = cleaning.find_clutter(open_results(folder), kinds, only)
+    items, held, borrowed = cleaning.find_clutter(open_results(folder), kinds, only)
     if held:
         messages.print(f"{len(held):,} runs are queued or running. They and the caches are left alone.")
+    if borrowed:
+        messages.print(
+            "This results folder is a copy, or was moved from another disk. Its files on scratch may be the original's,"
+            f" and are left alone. They are under {os.path.commonpath(borrowed)}, and --json lists them."
+        )
     if not as_json:
         _show(items)
     agreed = yes or (bool(items) and not as_json and sys.stdin.isatty() and typer.confirm("Remove these?"))
@@ -56,7 +62,7 @@ def clean(
         raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from error
     if as_json:
         listed = [{"kind": item.kind, "path": str(item.path), "bytes": item.size_bytes} for item in items]
-        print_json({"removed": agreed, "items": listed, "held": held})
+        print_json({"removed": agreed, "items": listed, "held": held, "borrowed": list(map(str, borrowed))})
     elif items:
         print(f"Freed {_size(items)}." if agreed else "Nothing was removed. Add --yes to remove these.")
 

@@ -14,10 +14,10 @@ def report(
     grid: GridArgument, overrides: SetOption = None, name: NameOption = None, folder: ResultsOption = DEFAULT_RESULTS
 ) -> None:
     """Write a sweep's tables and figures from the runs that have finished, and copy them to MLflow."""
-    from launchers.lookup import open_sweep
+    from launchers.editing import open_edited
     from launchers.publishing import print_main_table, publish
 
-    print_main_table(publish(*open_sweep(grid, overrides or (), name, folder)))
+    print_main_table(publish(*open_edited(grid, overrides or (), name, folder)))
 
 
 @app.command()

@@ -8,11 +8,11 @@ from harness.errors import InputError
 from harness.evaluation.study import Study
 from harness.files import file_digest, new_folder, write_json, write_text
 from harness.reporting.report import refresh_report
-from harness.running import write_keys
+from harness.run_keys import write_keys
 from harness.spec.grid import CORPUS_SETTINGS, ENCODER_SETTINGS, Overrides
 from harness.spec.runs import Run, Sweep
 from harness.store import FORMAT_VERSION, Results, RunFolder
-from launchers.lookup import open_sweep
+from launchers.editing import open_edited
 from launchers.releases.portable import portable, portable_provenance
 
 SUMS = "SHA256SUMS"
@@ -28,7 +28,7 @@ def export(
     results: str | Path = "results",
 ) -> dict[str, Any]:
     """Writes the sweep's finished runs and its report to a new folder. Returns the content of `release.json`."""
-    sweep, store = open_sweep(grid, overrides, name, results)
+    sweep, store = open_edited(grid, overrides, name, results)
     report, study = refresh_report(sweep, store).files, Study(sweep, store)
     finished = [entry.run for entry in study.entries if study.status(entry) == "finished"]
     if not finished:

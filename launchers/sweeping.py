@@ -1,75 +1,69 @@
 """A sweep from start to end: set aside, prepare, start what nobody holds, wait, and report."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.evaluation.references import save_references
 from harness.reporting.records import Written
 from harness.running import check_can_score, download, prepare, save_user_code, write_keys
-from harness.spec.runs import Run, Sweep
+from harness.spec.runs import Sweep
 from harness.store import Results
 from launchers import attempts
 from launchers.added_sets import request_added_sets
 from launchers.claims import Owner, user_name
 from launchers.estimates import Estimator
-from launchers.lookup import select_runs
+from launchers.naming import check_name_still_free
 from launchers.planning import group_into_jobs
-from launchers.publishing import publish
+from launchers.publishing import has_report, publish
+from launchers.redoing import Redo
 from launchers.sites import Site
 from launchers.slurm import scheduler
 from launchers.slurm.submissions import kind_of
 from launchers.states import FREE, HELD, RunState, Survey, survey
 from launchers.terminal import messages
+from launchers.weights import remove_beaten
 
 
 class Ended(NamedTuple):
     now: Survey
-    report: Written | None  # None if nothing has finished, or a Slurm job is still to write it
+    report: Written | None  # None if there is nothing to report, or a Slurm job is still to write it
 
 
 def run_sweep(sweep: Sweep, site: Site, results: Results, *, wait: bool, redo: str | None) -> Ended:
-    again, slurm = [] if redo is None else select_runs(sweep.runs, redo), site.launcher == "slurm"
+    again, slurm = Redo(redo, sweep, results), site.launcher == "slurm"
     try:
         _begin(sweep, site, results, again)
         now = (_on_slurm if slurm else _here)(sweep, site, results, wait=wait)
         # A run may have been finished by a grid that gave its test sets other names.
         for found in now.having("finished"):
             write_keys(found.run, found.folder)
+        if site.keep_weights == "selected":
+            # Runs that finish together on different nodes may not have seen each other.
+            remove_beaten(sweep.name, results)
     except OSError as error:
         raise InputError(f"{error}. Nothing is lost: the same command continues the sweep.") from error
     left_to_slurm = slurm and not wait and now.jobs
-    return Ended(now, publish(sweep, results) if now.having("finished") and not left_to_slurm else None)
+    reportable = now.having("finished") or has_report(sweep, results)
+    report = publish(sweep, results) if reportable and not left_to_slurm else None
+    again.end()
+    return Ended(now, report)
 
 
-def _set_aside(sweep: Sweep, runs: Sequence[Run], results: Results) -> None:
-    """Nothing is deleted."""
-    # Another sweep may hold a finished run, to score one more test set.
-    made = [run for run in runs if (results.run(run.id).path / "run.json").exists()]
-    for found in survey(sweep.name, made, results, finished_may_be_held=True).runs:
-        if found.state in HELD or not (claim := found.take(Owner.me(sweep.name))):
-            messages.print(f"{found.run.id} is queued or running, and is not set aside.")
-            continue
-        results.set_aside(claim.folder, claim.number)
-        claim.release()
-    if made:
-        messages.print(f"Earlier results are kept in {results.aside}.")
-
-
-def _begin(sweep: Sweep, site: Site, results: Results, redo: Sequence[Run]) -> None:
+def _begin(sweep: Sweep, site: Site, results: Results, redo: Redo) -> None:
     """Does all that can still refuse the sweep before it changes anything."""
     if site.launcher == "slurm":
         scheduler.describe_cluster()
-    pending = [*redo, *(run for run in sweep.runs if not results.run(run.id).is_finished(run))]
+    pending = [*redo.runs, *(run for run in sweep.runs if not results.run(run.id).is_finished(run))]
     if site.prepare == "job":
         download(pending)
     else:
         prepare(pending, results)
     save_references(sweep, results)
+    check_name_still_free(sweep, results)
     results.write_sweep(sweep)
-    if redo:
-        _set_aside(sweep, redo, results)
+    redo.set_aside()
     save_user_code(pending, results)
 
 

@@ -6,9 +6,12 @@ import io
 import json
 import os
 import shutil
+import signal
+import sys
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +38,10 @@ def decode(content: bytes, where: str) -> str:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, label: str | None = None) -> Iterator[Path]:
     """Yields a spare name to write a file or folder to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    aside = path.with_name(f".{path.name}.{label or uuid.uuid4().hex[:8]}.partial")
     try:
         yield aside
         # Without this, a node that loses power can keep the rename and lose the contents.
@@ -54,14 +57,40 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Like `atomic`, for a folder that the user names. Nothing of theirs is replaced."""
+    """Like `atomic`, for a folder that the user names. Nothing of theirs is replaced, and nothing is left beside it."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} is not empty. Name a new folder.")
     try:
-        with atomic(path.resolve()) as aside:
+        _remove_abandoned(path.resolve().parent)
+        with _exit_on_termination(), atomic(path.resolve(), f"{_this_host()}{os.getpid()}") as aside:
             yield aside
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _this_host() -> str:
+    return f"wsd-{digest(os.uname().nodename)[:8]}-"
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """Removes what `new_folder` left there in processes of this host that were killed outright."""
+    import psutil
+
+    for path in parent.glob(f".*.{_this_host()}*.partial"):
+        pid = path.stem.rpartition("-")[2]
+        if pid.isdecimal() and not psutil.pid_exists(int(pid)):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+@contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """Lets `finally` blocks run when `kill` or a closed terminal ends the process."""
+    fatal = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    with ExitStack() as stack:
+        for number in fatal if threading.current_thread() is threading.main_thread() else ():
+            signal.signal(number, lambda received, frame: sys.exit(128 + received))
+            stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _flush(path: Path) -> None:

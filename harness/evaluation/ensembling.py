@@ -5,7 +5,7 @@ import time
 from harness.evaluation.study import Study
 from harness.files import digest, file_digest
 from harness.methods.ensembles import combine
-from harness.running import write_keys
+from harness.run_keys import write_keys
 from harness.spec.analysis import Rule
 from harness.spec.entries import Entry
 from harness.store import Results
@@ -33,8 +33,7 @@ def _make(entry: Entry, rule: Rule, results: Results) -> None:
     ]
     started = time.time()
     for test in stale:
-        (folder.path / f"{test.name}.key").unlink(missing_ok=True)
         folder.write_scores(test, combine(rule, [member.read_scores(test) for member in members]))
+    write_keys(entry.run, folder, again=bool(stale))
     if stale:
         folder.update_provenance({"made_from": before | sources, "started": started, "finished": time.time()})
-    write_keys(entry.run, folder)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from harness.errors import InputError
 from harness.evaluation.outcomes import Basis, Outcome, merged
+from harness.evaluation.selection import ranked
 from harness.spec.analysis import POOLED
 from harness.spec.ensembles import ensemble_entries
 from harness.spec.entries import Contest, Entry, contests_of, entries_of
@@ -128,5 +129,4 @@ class Study:
 
     def _verdict(self, contest: Contest) -> Verdict:
         dev_f1 = {choice: self.dev_f1(entries) for choice, entries in contest.judged.items()}
-        known = {choice: round(f1, 9) for choice, f1 in dev_f1.items() if f1 is not None}
-        return Verdict(contest, dev_f1, max(known, key=known.__getitem__) if len(known) == len(dev_f1) else None)
+        return Verdict(contest, dev_f1, ranked(dev_f1)[0] if None not in dev_f1.values() else None)

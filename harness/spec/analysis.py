@@ -34,7 +34,9 @@ def _blocks(value: Any) -> Any:
     return [] if value is None else listed(value)
 
 
-FileName = Annotated[str, BeforeValidator(str), AfterValidator(_usable_as_file)]
+FileName = Annotated[
+    str, BeforeValidator(lambda name: "" if name is None else str(name)), AfterValidator(_usable_as_file)
+]
 Rival = Annotated[
     Annotated[Filter, Tag("filter")] | Annotated[Literal["members", "best-member"], Tag("word")],
     Discriminator(lambda value: "word" if isinstance(value, str) else "filter"),

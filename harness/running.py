@@ -1,9 +1,12 @@
 """Carrying out one run: fit, score what is not yet scored, and write the answers."""
 
 import logging
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+
+import numpy as np
 
 from harness.data.corpus import Labelled
 from harness.data.coverage import coverage_notes
@@ -17,7 +20,7 @@ from harness.run_keys import write_keys as write_keys
 from harness.spec.analysis import Analysis
 from harness.spec.execution import Execution
 from harness.spec.grid import ENCODER_SETTINGS
-from harness.spec.runs import Run, Sweep
+from harness.spec.runs import Run, Sweep, TestSet
 from harness.store import Results, RunFolder
 
 
@@ -86,11 +89,21 @@ def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
     dev = Selection.of(run.settings).for_testing(whole)
     if run.dev is None or not method.trains_weights or folder.weights.is_dir():
         return dev
+    rows = _counted_dev_rows(run, run.dev, folder.results)
+    return dev.take(rows) if 0 < len(rows) < len(dev) else dev
+
+
+def _counted_dev_rows(run: Run, dev: TestSet, results: Results) -> np.ndarray:
+    from harness.evaluation.references import save_references
     from harness.evaluation.study import Study
 
-    study = Study(Sweep(name=run.id, runs=(run,), analysis=Analysis()), folder.results)
-    rows = study.basis(study.runs[0], [run.dev.name]).rows
-    return dev.take(rows) if 0 < len(rows) < len(dev) else dev
+    sweep = Sweep(name=run.id, runs=(run.model_copy(update={"tests": ()}),), analysis=Analysis())
+    with tempfile.TemporaryDirectory() as spare:
+        # A reference is derived data, and its loss must not cost the run.
+        if not results.reference_path(dev).is_file():
+            save_references(sweep, results := Results(Path(spare)))
+        study = Study(sweep, results)
+        return study.basis(study.runs[0], [dev.name]).rows
 
 
 def check_can_score(run: Run, folder: RunFolder) -> None:

@@ -58,6 +58,12 @@ def artifacts_uri(results: Results) -> str:
     return database_path(results).with_name(_ARTIFACTS).as_uri()
 
 
+def check_database(results: Results) -> None:
+    """Refuses a place where MLflow's server would wait for ever."""
+    if team_uri() is None:
+        require_locks(database_path(results))
+
+
 def collect(
     name: str, written: Written, results: Results, *, database: bool = True, progress: Progress = iter
 ) -> str | None:

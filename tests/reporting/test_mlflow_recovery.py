@@ -16,10 +16,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.errors import InputError
 from harness.locations import ROOT
 from harness.reporting.records import Written
 from harness.reporting.report import refresh_report
-from harness.reporting.tracking import MLFLOW_DEFAULTS, artifacts_uri, database_path, database_uri
+from harness.reporting.tracking import MLFLOW_DEFAULTS, artifacts_uri, check_database, database_path, database_uri
 from harness.store import Results
 from launchers.lookup import open_results
 from launchers.publishing import try_to_collect
@@ -196,6 +197,9 @@ def test_where_locks_fail_one_line_says_what_to_do(tmp_path, monkeypatch, call, 
     said = try_to_collect("kept", written, Results(tmp_path))
     assert "Set WSD_MLFLOW_DB to a file on a local disk" in said and "\n" not in said
     assert (tmp_path / "mlflow.db").read_bytes() == b""
+    if call == "lockf":
+        with pytest.raises(InputError, match="WSD_MLFLOW_DB"):
+            check_database(Results(tmp_path))
 
 
 @contextmanager

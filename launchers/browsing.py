@@ -16,6 +16,7 @@ from harness.reporting.report import refresh_report
 from harness.reporting.tracking import (
     MLFLOW_DEFAULTS,
     artifacts_uri,
+    check_database,
     database_path,
     database_uri,
     experiment_pages,
@@ -35,6 +36,7 @@ def browse(results: Results, port: int) -> None:
         raise InputError("`wsd ui` needs MLflow: pip install mlflow")
     if not results.sweep_names():
         raise InputError(f"{results.path} holds no sweep. Run `wsd sweep` first, or give --results.")
+    check_database(results)
     said: set[str] = set()
     with stop_requests(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as should_stop:
         # Before the server starts, so that only one process creates the database.

@@ -72,7 +72,7 @@ def _record(study: Study, entry: Entry, axes: list[str]) -> Record:
         finished=study.status(entry) == "finished",
         settings=settings,
         figures={f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None},
-        dev_f1=study.dev_f1([entry]),
         curves=tracked_curves(study, entry),
+        dev_f1=study.dev_f1([entry]),
         tags={key: value for key, value in tags.items() if value},
     )

@@ -87,10 +87,10 @@ class Origin(Strict):
 
 class Sweep(Strict):
     name: str
+    origin: Origin | None = Field(default=None, exclude=True)  # saved in a file of its own
     runs: tuple[Run, ...]
     analysis: Analysis
     counts: dict[str, dict[str, int]] = {}  # noqa: RUF012  # each corpus's instances, by part of speech
-    origin: Origin | None = Field(default=None, exclude=True)  # saved in a file of its own
 
 
 def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:

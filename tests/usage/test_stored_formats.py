@@ -26,10 +26,10 @@ def rows(path):
 def test_format_1_opens_and_gives_the_figures_that_it_gave(command):
     assert "kept: 3 finished" in command("status").out
     command("report", "kept")
-    command("report", "grid.yaml")
     for name in ("scores.csv", "breakdowns.csv"):
         for then, now in zip(rows(KEPT / "results/kept" / name), rows(f"results/kept/{name}"), strict=True):
             assert then.items() <= now.items()
+    assert len(wsd.report("grid.yaml")["runs"]) == 4
     assert len(wsd.export("kept", "release")["runs"]) == 4
     assert len(wsd.import_runs("results", results="other")["imported"]) == 3
 

@@ -114,7 +114,8 @@ def command(name):
 def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
     (folder / "ENCODER").mkdir()
-    beside = dict.fromkeys(("ENCODER/config.json", "ENCODER/model.safetensors", "ENCODER/vocab.txt"), "{}")
+    beside = dict.fromkeys(("ENCODER/config.json", "ENCODER/vocab.txt"), "{}")
+    beside["ENCODER/model.safetensors"] = (2).to_bytes(8, "little") + b"{}"  # a file of no tensors
     beside |= {"senses.jsonl": SENSES, "laughs.gold.key.txt": "1 a%1", "deep.gold.key.txt": "1 a%1"}
     beside["deep.dictionary.xml"] = '<lexelt item="a.n"><sense id="s" ' + 'gloss="x" ' * (LONG // 10)
     for name, content in (beside | {name: content for name, (content, _) in CASES.items()}).items():

@@ -1,0 +1,1 @@
+"""The process behind `wsd ui`: MLflow's pages, served only to whoever has the token."""

@@ -18,6 +18,7 @@ grid:
     train: s3ls-train
     test: [s3ls-test]
     words: [bank.n]
+    discount: true
     rounds: [20, 30]
 ensembles:
   - name: three-variants

@@ -16,6 +16,7 @@ from harness.graph.patterns import Contexts, pattern_counts, positive_pmi
 from harness.methods import method_class
 from harness.methods.base import Context
 from harness.spec.execution import Execution
+from harness.spec.grid import expand, load_grid
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 TOPICS = {"money": "cash loan account interest", "shore": "river water mud reeds", "U": "idiom saying phrase proverb"}
@@ -83,6 +84,17 @@ def test_espresso_peaks_and_then_drifts_on_bank(bank):
 
 
 @pytest.mark.corpora
+def test_with_the_discount_espresso_peaks_early_and_drifts_to_the_most_frequent_sense(bank):
+    right = right_by_round(solve("espresso", *bank, discount=True, rounds=30), bank[1])
+    by_round = right.mean(axis=0)
+    assert by_round[:10].max() > by_round[10:].max()
+    frequent = np.array(["bank%1:14:00::" in keys for keys in bank[1].gold.to_pylist()])
+    of_frequent, of_others = right[frequent].mean(axis=0), right[~frequent].mean(axis=0)
+    for earlier in (0, by_round.argmax()):
+        assert of_frequent[19] > of_frequent[earlier] and of_others[19] < of_others[earlier] - 0.2
+
+
+@pytest.mark.corpora
 def test_the_laplacian_cures_the_drift_on_all_words():
     test = load("s3ls-test")
     assert accuracy(solve("laplacian", load("s3ls-train"), test), test) > 65.5
@@ -116,6 +128,21 @@ def test_settings_with_no_effect_are_not_part_of_a_run():
     assert settings(encoder=TINY, neighbours=9).resolved() == settings().resolved()
     assert settings(features="encoder", window=1).resolved() == settings(features="encoder").resolved()
     assert settings(features="both", window=1).resolved() != settings(features="both").resolved()
+
+
+def test_the_discount_replaces_the_cut_of_rare_patterns_and_leaves_other_runs_their_ids():
+    settings = method_class("espresso").Settings
+    assert settings(discount=False).resolved() == settings().resolved() and settings().discount is None
+    assert (settings().min_frequency, settings(discount=True).min_frequency) == (2, 1)
+    assert settings(discount=True, min_frequency=2).min_frequency == 2
+    assert settings(features="encoder", discount=True).resolved() == settings(features="encoder").resolved()
+
+
+@pytest.mark.corpora
+@pytest.mark.parametrize("grid", ["paper", "espresso"])
+def test_the_studys_runs_have_the_discount(grid):
+    firsts = {request.method.name: request.settings for request in reversed([*expand(*load_grid(grid))])}
+    assert firsts["espresso"].discount and firsts["simplified-espresso"].discount
 
 
 def test_encoding_continues_from_the_last_whole_block(toy, tmp_path, monkeypatch):

@@ -140,3 +140,6 @@ def test_patterns_and_their_pmi_equal_a_plain_count(kinds):
     chance = np.outer(dense.sum(axis=1), dense.sum(axis=0)) / dense.sum()
     pmi = np.log((dense / chance.clip(min=1e-30)).clip(min=1))
     np.testing.assert_allclose(positive_pmi(counts).toarray(), pmi / pmi.max(), atol=1e-12)
+    smaller = np.minimum.outer(dense.sum(axis=1), dense.sum(axis=0))
+    pmi *= dense / (dense + 1) * smaller / (smaller + 1)
+    np.testing.assert_allclose(positive_pmi(counts, discount=True).toarray(), pmi / pmi.max(), atol=1e-12)

@@ -95,11 +95,18 @@ def _spans(contexts: Contexts, window: int) -> list[tuple[np.ndarray, np.ndarray
     return spans
 
 
-def positive_pmi(counts: "csr_array") -> "csr_array":
-    """The pointwise mutual information of each pattern and instance where it is positive, over the largest."""
+def positive_pmi(counts: "csr_array", *, discount: bool = False) -> "csr_array":
+    """The pointwise mutual information of each pattern and instance where it is positive, over the largest.
+
+    PMI is highest for the rarest patterns. `discount` offsets that with Pantel and Ravichandran's factor,
+    c / (c + 1) × m / (m + 1), where c is the count and m the smaller of the pattern's and the instance's totals.
+    """
     matrix = counts.copy()
-    expected = counts.sum(axis=1)[ragged.owners(counts.indptr)] * counts.sum(axis=0)[counts.indices]
-    matrix.data = np.maximum(np.log(counts.data * counts.sum() / expected), 0)
+    of_pattern, of_instance = counts.sum(axis=1)[ragged.owners(counts.indptr)], counts.sum(axis=0)[counts.indices]
+    matrix.data = np.maximum(np.log(counts.data * counts.sum() / (of_pattern * of_instance)), 0)
+    if discount:
+        smaller = np.minimum(of_pattern, of_instance)
+        matrix.data *= counts.data / (counts.data + 1) * smaller / (smaller + 1)
     matrix.eliminate_zeros()
     matrix.data /= matrix.data.max(initial=0)
     return matrix

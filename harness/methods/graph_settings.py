@@ -6,9 +6,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from harness.graph.patterns import PatternKinds
 from harness.graph.voting import Vote
-from harness.spec.settings import TrainedSettings
+from harness.spec.settings import TrainedSettings, TrueOrNull
 
-_FOR_PATTERNS = ("patterns", "window", "min_frequency", "punctuation", "count_repeats")
+_FOR_PATTERNS = ("patterns", "window", "min_frequency", "punctuation", "count_repeats", "discount")
 _FOR_ENCODER = ("encoder", "last_layers", "max_length", "neighbours")
 
 
@@ -16,7 +16,9 @@ class WordSettings(TrainedSettings):
     features: Literal["patterns", "encoder", "both"] = "patterns"
     patterns: PatternKinds = "both"
     window: Annotated[int, Field(ge=0, le=10)] = 3
-    min_frequency: PositiveInt = 2
+    discount: TrueOrNull = None
+    # Cutting rare patterns and discounting them are two cures for one bias, so the discount replaces the cut.
+    min_frequency: PositiveInt = Field(default_factory=lambda earlier: 1 if earlier.get("discount") else 2)
     punctuation: bool = False
     count_repeats: bool = False
     encoder: str = "google-bert/bert-base-uncased"

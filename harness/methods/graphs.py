@@ -114,8 +114,9 @@ class WordByWord(Method[W]):
         return found
 
     def _patterns(self, contexts: Sequence[Contexts]) -> Any:
-        counts = pattern_counts(contexts, self.settings.patterns, self.settings.window, self.settings.min_frequency)
-        return positive_pmi(counts if self.settings.count_repeats else counts.sign())
+        settings = self.settings
+        counts = pattern_counts(contexts, settings.patterns, settings.window, settings.min_frequency)
+        return positive_pmi(counts if settings.count_repeats else counts.sign(), discount=bool(settings.discount))
 
     def _check_stop(self) -> None:
         if self.context.should_stop():

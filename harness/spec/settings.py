@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_v
 from harness.spec.documents import Strict
 
 Words = Annotated[list[str], Field(min_length=1), AfterValidator(lambda words: sorted({w.lower() for w in words}))]
+# A switch that leaves a run's id alone while it is off.
+TrueOrNull = Annotated[bool | None, AfterValidator(lambda on: on or None)]
 
 
 class Settings(Strict):
@@ -18,7 +20,7 @@ class Settings(Strict):
     @classmethod
     def _no_truth_value_as_number(cls, value: Any, info: Any) -> Any:
         """YAML reads `no` and `off` as false, which would otherwise pass as the number 0."""
-        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation not in (bool, bool | None):
             raise ValueError("takes no yes-or-no value; write null for none")
         return value
 

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 
 from harness.encoders import has_weights
+from harness.errors import InputError
 from harness.training.attention import IMPLEMENTATION, Groups
 from harness.training.batches import Batch, Readout
 from harness.training.dropout import Dropout
@@ -68,12 +69,20 @@ class Encoder(nn.Module):
         options: dict[str, Any] = {"attn_implementation": IMPLEMENTATION} if family_of(config) else {}
         auto = transformers.AutoModelForSequenceClassification if classifies else transformers.AutoModel
         options |= {"dtype": torch.float32, "trust_remote_code": False}
+        new_weights = []
         if has_weights(folder):
-            stock = auto.from_pretrained(folder, config=config, ignore_mismatched_sizes=True, **options)
+            options |= {"ignore_mismatched_sizes": True, "output_loading_info": True}
+            stock, loading = auto.from_pretrained(folder, config=config, **options)
+            new = {*loading["missing_keys"], *(name for name, *_ in loading["mismatched_keys"])}
+            new_weights = [(name, weight) for name, weight in stock.named_parameters() if name in new]
         else:
             stock = auto.from_config(config, **options)  # in an exported model, whose own weights replace them all
         if not classifies and config.is_encoder_decoder:
             stock = stock.get_encoder()
+        _check_pretrained(stock.base_model, new_weights, folder)
+        if classifies and getattr(stock.config, "pad_token_id", None) in (None, -1):
+            # A causal model's classifier reads the last token that is not padding, and GPT-2 has no token for that.
+            stock.config.pad_token_id = int(np.min(getattr(config, "eos_token_id", None) or 0))
         if not classifies and getattr(stock, "pooler", None) is not None:
             stock.pooler.requires_grad_(False)  # DDP waits for the gradient of every trainable weight
         return cls(stock, classifies=classifies)
@@ -137,7 +146,7 @@ class Encoder(nn.Module):
         tokens = offsets[:-1, None] + torch.arange(int(batch.lengths.max()), device=offsets.device)
         real = tokens < offsets[1:, None]
         tokens = tokens * real
-        ids = torch.where(real, batch["ids"][tokens], config.pad_token_id or 0)
+        ids = torch.where(real, batch["ids"][tokens], max(getattr(config, "pad_token_id", None) or 0, 0))
         inputs = {"input_ids": ids.long(), "attention_mask": real.long()}
         if getattr(config, "type_vocab_size", 1) > 1:
             inputs["token_type_ids"] = batch["segments"][tokens].long()
@@ -145,6 +154,15 @@ class Encoder(nn.Module):
 
     def _precision(self, batch: Batch) -> torch.autocast:
         return torch.autocast(batch["ids"].device.type, torch.bfloat16, enabled=self.autocast)
+
+
+def _check_pretrained(base: nn.Module, new_weights: list[tuple[str, nn.Parameter]], folder: Path) -> None:
+    """transformers draws at random whatever it does not find, which is right only for a head and its pooler."""
+    used = {id(weight) for name, weight in base.named_parameters() if "pooler" not in name}
+    if absent := [name for name, weight in new_weights if id(weight) in used]:
+        raise InputError(
+            f"{folder} lacks {len(absent)} of the weights that its config.json needs, such as {absent[0]}."
+        )
 
 
 @cache

@@ -1,5 +1,6 @@
 """Counting an encoder's floating-point operations. It is run to find them, so any architecture is counted rightly."""
 
+import inspect
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,10 @@ def count_operations(stock: Any) -> OperationCount:
 
 
 def _forward(stock: Any, length: int) -> int:
+    ids = torch.full((1, length), _ORDINARY_TOKEN)
+    # BART makes its decoder's input from the encoder's, and T5 must be given it.
+    takes = inspect.signature(stock.forward).parameters
     # The counter does not see inside the CPU's fused attention.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        stock(input_ids=torch.full((1, length), _ORDINARY_TOKEN))
+        stock(input_ids=ids, **({"decoder_input_ids": ids} if "decoder_input_ids" in takes else {}))
     return counter.get_total_flops()

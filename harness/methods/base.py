@@ -12,7 +12,8 @@ from harness.costs import Cost
 from harness.data.corpus import Corpus, Labelled
 from harness.encoders import encoder_folder
 from harness.files import file_digest
-from harness.scores import Scores
+from harness.methods.architectures import Reads
+from harness.scores import ScoreKind, Scores
 from harness.sizes import Reading, Sizes
 from harness.spec import settings
 from harness.spec.execution import Execution
@@ -47,10 +48,12 @@ class Method(ABC, Generic[S]):
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     revision: ClassVar[int] = 1  # raise it whenever a change of code changes results
+    kind: ClassVar[ScoreKind] = "votes"  # of its scores. An ensemble's default rule takes only the other kinds.
     uses_gpu: ClassVar[bool] = False
     reads_glosses: ClassVar[bool] = False
     trains_weights: ClassVar[bool] = False  # in the training loop, so on all of a site's processes
     keeps_encoders_frozen: ClassVar[bool] = False  # so that its own weights do not hold theirs
+    unsaved_attributes: ClassVar[tuple[str, ...]] = ()  # left out when the state after a user's `fit` is saved
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings
@@ -69,6 +72,11 @@ class Method(ABC, Generic[S]):
         passes = getattr(settings, "epochs", 1) if trains else 1
         return [Reading(passes * sizes.contexts(getattr(settings, "max_length", 512)), trains)]
 
+    @classmethod
+    def encoder_uses(cls, settings: S) -> list[tuple[str, Reads]]:
+        """Each setting that names an encoder, with what is read of it. Planning refuses one that cannot give that."""
+        return []
+
     def encoder_files(self, setting: str = "encoder") -> Path:
         """The folder of the encoder that a setting names."""
         own = self.context.encoders.get(setting)
@@ -78,7 +86,7 @@ class Method(ABC, Generic[S]):
         """Downloads and builds what jobs share, before any starts: compute nodes may be offline."""
 
     def fit(self, train: Labelled, dev: Labelled | None) -> None:
-        """Called before `score` if the settings name a `train` corpus. Costly work is resumed from the run's folder."""
+        """Called before `score` if the settings name a `train` corpus. A user's `fit` is called once for a run."""
 
     @abstractmethod
     def score(self, corpus: Corpus) -> Scores: ...

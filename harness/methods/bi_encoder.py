@@ -11,6 +11,7 @@ import numpy as np
 from harness import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates
+from harness.methods.architectures import Reads
 from harness.methods.gloss_readers import GlossReader, GlossSettings
 from harness.methods.trained import Predictor
 from harness.sizes import Reading, Sizes
@@ -74,6 +75,10 @@ class BiEncoder(GlossReader[BiEncoderSettings]):
             Reading(passes * sizes.contexts(settings.max_length, settings.context_sentences), training),
             Reading(passes * sizes.glosses(settings.candidates, settings.gloss, batch_size), training, "gloss_encoder"),
         ]
+
+    @classmethod
+    def encoder_uses(cls, settings: BiEncoderSettings) -> list[tuple[str, Reads]]:
+        return [("encoder", "target"), ("gloss_encoder" if settings.gloss_encoder else "encoder", "first")]
 
     @cached_property
     def gloss_encoder_folder(self) -> Path:

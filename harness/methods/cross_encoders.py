@@ -9,6 +9,9 @@ from pydantic import AfterValidator, Field
 from harness import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates
+from harness.encoders import has_weights
+from harness.methods.architectures import Reads
+from harness.methods.encoder_checks import HEAD, TARGET_HEAD, WEIGHTS_FILE
 from harness.methods.gloss_readers import GlossReader, GlossSettings
 from harness.methods.resampling import training_pairs
 from harness.methods.trained import Predictor
@@ -78,6 +81,10 @@ class CrossEncoder(GlossReader[PairSettings]):
             return [Reading(settings.epochs * sizes.pairs(*form, settings.alpha), trains=True)]
         return [Reading(sizes.pairs(*form, None))]
 
+    @classmethod
+    def encoder_uses(cls, settings: PairSettings) -> list[tuple[str, Reads]]:
+        return [("encoder", "target-in-pair" if cls.reads_target else "summary")]
+
     @property
     def unit(self) -> str:
         return "instances" if self.settings.loss else "pairs"
@@ -98,11 +105,20 @@ class CrossEncoder(GlossReader[PairSettings]):
         )
 
     def new_model(self) -> "SenseModel":
+        from safetensors import safe_open
+
         from harness.training.encoder import Encoder
         from harness.training.models import ListClassifier, PairClassifier
 
-        dropout, model = self.settings.dropout, ListClassifier if self.settings.loss else PairClassifier
-        return model(Encoder.load(self.encoder_folder, classifies=not self.reads_target, dropout=dropout), dropout)
+        dropout, classifier = self.settings.dropout, ListClassifier if self.settings.loss else PairClassifier
+        encoder = Encoder.load(self.encoder_folder, classifies=not self.reads_target, dropout=dropout)
+        model = classifier(encoder, dropout)
+        # transformers loads a stock classifier with its encoder, and knows nothing of this head.
+        if HEAD in self.context.inputs and has_weights(self.encoder_folder):
+            with safe_open(self.encoder_folder / WEIGHTS_FILE, "pt") as file:
+                head = {name: file.get_tensor(f"{TARGET_HEAD}.{name}") for name in ("weight", "bias")}
+            model.target_classifier.load_state_dict(head)
+        return model
 
     def candidate_scores(self, corpus: Corpus, candidates: Candidates, predict: Predictor) -> np.ndarray:
         return predict(Pairs(self.assembler(corpus), candidates.instances, candidates.senses), 1)[:, 0]

@@ -17,6 +17,7 @@ from harness.errors import Interrupted
 from harness.frozen.choices import Choices
 from harness.frozen.encoder import FrozenEncoder
 from harness.glosses import Gloss
+from harness.methods.architectures import Reads
 from harness.methods.trained import Predictor, Trained
 from harness.sizes import Reading, Sizes
 from harness.training.examples import Examples
@@ -62,6 +63,10 @@ class FrozenBiEncoder(Trained[FrozenSettings]):
         contexts = Reading(sizes.contexts(settings.max_length, shared=True))
         glosses = Reading(sizes.glosses(settings.candidates, settings.gloss), encoder="gloss_encoder")
         return [contexts, glosses] if training else [contexts]
+
+    @classmethod
+    def encoder_uses(cls, settings: FrozenSettings) -> list[tuple[str, Reads]]:
+        return [("encoder", "target"), ("gloss_encoder" if settings.gloss_encoder else "encoder", "mean")]
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:
         """The vectors are left to the jobs, which may have GPUs."""

@@ -21,6 +21,7 @@ from harness.graph.features import Features, ridge_regression, standardised
 from harness.graph.patterns import Contexts, pattern_counts, positive_pmi
 from harness.graph.voting import votes_by_round
 from harness.graph.words import Word, with_unassignable, words_to_solve
+from harness.methods.architectures import Reads
 from harness.methods.base import Method
 from harness.methods.graph_settings import (
     EspressoSettings,
@@ -47,6 +48,10 @@ class WordByWord(Method[W]):
     """A word with no training instance gets its first sense."""
 
     revision = 1
+
+    @classmethod
+    def encoder_uses(cls, settings: W) -> list[tuple[str, Reads]]:
+        return [] if settings.features == "patterns" else [("encoder", "target")]
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:
         for corpus in corpora:

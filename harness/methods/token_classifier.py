@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from harness import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates, positions_in
+from harness.methods.architectures import Reads
 from harness.methods.fine_tuned import FineTuned
 from harness.methods.trained import Predictor
 from harness.store import RunFolder, read_parquet, write_parquet
@@ -52,6 +53,10 @@ class BertTokenCls(FineTuned[Recipe]):
     revision = 1
     kind = "log-probability"
     form = "sentence"
+
+    @classmethod
+    def encoder_uses(cls, settings: Recipe) -> list[tuple[str, Reads]]:
+        return [("encoder", "target")]
 
     def fit(self, train: Labelled, dev: Labelled | None) -> None:
         if self.context.folder.weights.is_dir():

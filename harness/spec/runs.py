@@ -14,6 +14,7 @@ from harness.files import digest
 from harness.methods import method_class
 from harness.methods.answers import Answers
 from harness.methods.base import AnyMethod
+from harness.methods.encoder_checks import HEAD
 from harness.methods.lookup import ANSWERS, CODE, user_class
 from harness.spec.analysis import Analysis
 from harness.spec.documents import Strict
@@ -49,7 +50,7 @@ class Run(Strict):
     def named_settings(self) -> dict[str, Any]:
         """The method and settings as reports show them, with no paths."""
         namers = dict.fromkeys(CORPUS_SETTINGS, corpus_name) | dict.fromkeys(ENCODER_SETTINGS, encoder_name)
-        named = {key: namers.get(key, os.path.basename)(self.settings[key]) for key in self.inputs}
+        named = {key: namers.get(key, os.path.basename)(self.settings[key]) for key in self.inputs if key != HEAD}
         shown = {"method": self.method} | self.settings | named
         return {key: value for key, value in shown.items() if key not in (CODE, ANSWERS)}
 

@@ -1,0 +1,76 @@
+"""Judging at planning whether a method can use the encoders that its settings name, and what it keeps of them."""
+
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.encoders import encoder_config, encoder_name
+from harness.errors import InputError
+from harness.methods.architectures import Reads, obstacle
+from harness.methods.base import AnyMethod
+from harness.spec.settings import Settings
+
+# Stands among a run's inputs if the run continues from the `token-cls` head in its encoder's folder.
+HEAD = "encoder_head"
+TARGET_HEAD = "target_classifier"
+WEIGHTS_FILE = "model.safetensors"
+# The first part of the weights' names in each trained head, and what a method must read to have a place for it.
+_HEADS: dict[str, Reads | None] = {
+    TARGET_HEAD: "target-in-pair",
+    "classifier": "summary",
+    "classification_head": "summary",
+    "score": "summary",
+    "sense_vectors": None,  # its rows are numbered by the senses of one run's training data
+}
+
+
+class EncoderChecks:
+    """Looks at each method's use of an encoder once, and gives each warning once, however many runs there are."""
+
+    def __init__(self) -> None:
+        self._check = cache(self._check_use)
+        self._warn = cache(logging.getLogger("harness").warning)
+
+    def inputs(self, name: str, kind: type[AnyMethod], settings: Settings, inputs: dict[str, str]) -> dict[str, str]:
+        """What the run's inputs gain. A method that cannot use its encoders is refused."""
+        gained = {}
+        for setting, reads in kind.encoder_uses(settings):
+            if TARGET_HEAD in self._check(name, getattr(settings, setting), inputs[setting], reads):
+                gained[HEAD] = inputs[setting]
+        return gained
+
+    def _check_use(self, method: str, source: str, version: str, reads: Reads) -> set[str]:
+        """Returns the trained heads in the encoder's folder that the method continues from."""
+        config, parts, encoder = encoder_config(source, version), _stored_parts(source), encoder_name(source)
+        if cause := _obstacle_in_weights(config, parts) or obstacle(config, reads):
+            raise InputError(f"{method} cannot use the encoder '{encoder}': {cause}.")
+        heads = parts & _HEADS.keys()
+        kept = {head for head in heads if _HEADS[head] == reads}
+        for head in sorted(heads - kept):
+            self._warn(f"{method} takes only the encoder from '{encoder}'. Its trained head, `{head}`, is left out.")
+        return kept
+
+
+def _obstacle_in_weights(config: dict[str, Any], parts: set[str]) -> str | None:
+    """Some runs store their encoder under names that transformers does not know, and would replace at random."""
+    advice = "To use the run itself, see `wsd predict`"
+    if {"contexts", "glosses"} <= parts:
+        return f"it holds the two encoders of a bi-encoder run, which do not open as one. {advice}"
+    if config.get("is_encoder_decoder") and parts & {"layers", "block"}:
+        return f"it holds the encoder alone of an encoder-decoder, which does not open without its decoder. {advice}"
+    return None
+
+
+def _stored_parts(source: str) -> set[str]:
+    """The first part of each weight's name, if the source is a folder in the form of a run's weights."""
+    path = Path(source) / WEIGHTS_FILE
+    if not (path.is_absolute() and path.is_file()):
+        return set()
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name.partition(".")[0] for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged: {error}.") from error

@@ -11,6 +11,7 @@ from harness.encoders import encoder_version
 from harness.errors import InputError
 from harness.files import digest
 from harness.methods.cross_encoders import PairSettings
+from harness.methods.encoder_checks import EncoderChecks
 from harness.methods.lookup import ANSWERS, CODE, NamedMethod, file_settings
 from harness.methods.resampling import check_pair_count
 from harness.spec.analysis import POOLED
@@ -47,6 +48,7 @@ class _Resolver:
         self._named: dict[str, tuple[str, str]] = {}
         self._methods: dict[str, tuple[str, ...]] = {}
         self._corpus = cache(load)
+        self._encoders = EncoderChecks()
         self._file_version = cache(lambda kind, source: kind.file_version(Path(source)))
         self._check_pairs = cache(
             lambda source, selection, rule, alpha: check_pair_count(
@@ -66,6 +68,7 @@ class _Resolver:
         if method.code and method.code_digest:
             _check_own_values(method, settings, inputs)
             settings[CODE], inputs[CODE] = method.code, method.code_digest
+        inputs |= self._encoders.inputs(method.name, kind, request.settings, inputs)
         self._check_name(method.name, inputs)
         selection = Selection.of(settings)
         for _, source in _given(settings, CORPUS_SETTINGS):

@@ -38,7 +38,7 @@ class UserCode(MetaPathFinder, Loader):
     def __init__(self, sources: dict[str, Source]) -> None:
         self.sources = sources
         self.digest = digest({name: _meaning(source.tree()) for name, source in sources.items()})
-        self._modules: dict[str, ModuleType] = {}
+        self.modules: dict[str, ModuleType] = {}  # those imported so far
 
     @classmethod
     def read(cls, module: str, root: Path) -> "UserCode":
@@ -61,7 +61,7 @@ class UserCode(MetaPathFinder, Loader):
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if not isinstance(finder, UserCode))]
         for name in self.sources:
             sys.modules.pop(name, None)
-        sys.modules.update(self._modules)
+        sys.modules.update(self.modules)
         return importlib.import_module(module)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -77,7 +77,7 @@ class UserCode(MetaPathFinder, Loader):
         # So that a traceback shows these lines, and not the file's as they are by then.
         linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
         exec(compile(text, path, "exec", dont_inherit=True), vars(module))
-        self._modules[module.__name__] = module
+        self.modules[module.__name__] = module
 
 
 def is_library(name: str) -> bool:

@@ -4,6 +4,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from harness.data.selection import Selection
 from harness.encoders import encoder_folder
 from harness.errors import InputError
 from harness.methods.base import AnyMethod, Context
+from harness.methods.fitted import check_fit_is_kept, fit_once, has_own_fit
 from harness.methods.lookup import CODE, file_settings, save_code
 from harness.provenance import environment
 from harness.run_keys import write_keys as write_keys
@@ -64,7 +66,7 @@ def carry_out(run: Run, context: Context) -> None:
     check_can_score(run, folder)
     if context.rank == 0:
         _record_start(run, context)
-    method = fitted_method(run, context)
+    method = fitted_method(run, context, save=context.rank == 0)
     for test in unscored:
         scores = method.score(run.load_test(test).corpus)
         if context.rank == 0:
@@ -74,11 +76,12 @@ def carry_out(run: Run, context: Context) -> None:
             folder.write_scores(test, scores)
 
 
-def fitted_method(run: Run, context: Context) -> AnyMethod:
-    """A run that has its weights is not trained again."""
+def fitted_method(run: Run, context: Context, *, save: bool = False) -> AnyMethod:
+    """A run that has its weights is not trained again. With `save`, what a user's `fit` learns joins them."""
     selection, method = Selection.of(run.settings), _method(run, context)
     if (train := run.load("train")) is not None:
-        method.fit(selection.for_training(train), _dev_set(run, method, context.folder))
+        fit = partial(fit_once, method, save=save) if has_own_fit(type(method)) else method.fit
+        fit(selection.for_training(train), _dev_set(run, method, context.folder))
     return method
 
 
@@ -113,6 +116,8 @@ def check_can_score(run: Run, folder: RunFolder) -> None:
             "Its weights are gone, so it cannot score anything new. "
             f"Add `--redo {run.id}` to train it again, or leave the set out."
         )
+    if CODE in run.inputs and folder.has_scores():
+        check_fit_is_kept(run.id, folder)
 
 
 def _record_start(run: Run, context: Context) -> None:

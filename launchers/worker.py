@@ -15,6 +15,7 @@ from harness.data.cache import entries_built
 from harness.errors import Interrupted
 from harness.files import remove_folder, write_json
 from harness.methods.base import Context, Progress
+from harness.methods.fitted import has_own_fit
 from harness.running import carry_out, write_keys
 from harness.shared_files import refresh_folder
 from harness.spec.runs import Run
@@ -121,7 +122,8 @@ def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context
     """The first process's part. `wanted` is the run with the sets to score now. The claim stays open if more remain."""
     folder = claim.folder
     if wanted:
-        trains = run.method_class(folder).trains_weights and not folder.has_scores()
+        kind = run.method_class(folder)
+        trains = (kind.trains_weights or has_own_fit(kind)) and not folder.has_scores()
         folder.clear_failure()
         attempts.record(claim, "started", job=os.environ.get("SLURM_JOB_ID"), pid=os.getpid(), trains=trains)
         logger.info("Started on %s with %d process(es)", os.uname().nodename, job.processes)

@@ -34,6 +34,7 @@ class Trained(Method[R]):
     uses_gpu = True
     trains_weights = True
     kind: ClassVar[ScoreKind]
+    unsaved_attributes = ("_trained", "_scored")
 
     def __init__(self, settings: R, context: Context) -> None:
         super().__init__(settings, context)

@@ -10,7 +10,6 @@ from harness.data.inventory import is_listed
 from harness.data.selection import Selection
 from harness.encoders import encoder_version
 from harness.errors import Interrupted
-from harness.frozen import encoder as frozen_encoder
 from harness.graph import features, ranking
 from harness.graph.patterns import Contexts, pattern_counts, positive_pmi
 from harness.methods import method_class
@@ -150,7 +149,7 @@ def test_encoding_continues_from_the_last_whole_block(toy, tmp_path, monkeypatch
     expected = solve("kernel-ridge", *toy, **settings)
     assert expected.answers().to_pylist() == [*TOPICS] * 2
     monkeypatch.setenv("WSD_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(frozen_encoder, "_BLOCK_TOKENS", 100)
+    monkeypatch.setattr("harness.frozen.encoder._BLOCK_TOKENS", 100)
 
     def blocks():
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/vectors/*/*/block")}
@@ -169,7 +168,7 @@ def test_espresso_and_a_gloss_model_share_a_sweep_an_ensemble_and_mlflow(wsd, to
     (tmp_path / "both.yaml").write_text(f"""
 defaults: {{train: toy.train, test: toy.test, encoder: {TINY}, epochs: 1, rounds: 4, first_patterns: 3}}
 grid: [{{method: [mfs, espresso, sent-cls-ws]}}]
-ensembles: [{{name: joint, members: {{method: [espresso, sent-cls-ws]}}}}]
+ensembles: [{{name: joint, members: {{method: [espresso, sent-cls-ws]}}, combine: probability-mean}}]
 """)
     wsd("sweep", "both.yaml")
     results = tmp_path / "results"
@@ -195,3 +194,14 @@ def test_a_misspelt_word_is_refused(wsd, tmp_path):
         "grid: {method: espresso, train: sample-train, test: sample-test}\ncurves: lin.n"
     )
     assert "has no instance of 'lin.n'. Its nearest words are line.n" in wsd("sweep", "grid.yaml", status=2).stderr
+
+
+def test_the_drift_table_names_a_setting_that_is_switched_off(toy, tmp_path, monkeypatch):
+    from launchers.api import sweep
+
+    monkeypatch.setattr("harness.reporting.tracking.collect", lambda *arguments, **options: None)
+    (tmp_path / "grid.yaml").write_text(
+        "grid: {method: espresso, train: toy.train, test: toy.test, rounds: 2, discount: [true, false]}"
+    )
+    sweep(tmp_path / "grid.yaml", results=tmp_path / "results")
+    assert "| espresso min frequency=2 no discount |" in (tmp_path / "results/grid/report.md").read_text()

@@ -16,7 +16,7 @@ defaults: {{train: train.jsonl, test: test.jsonl}}
 grid:
   - method: [mfs, first-sense, knn, kernel-ridge, espresso, simplified-espresso, laplacian, von-neumann]
   - {{method: random, seed: [1, 2, 3]}}
-ensembles: [{{name: joint, members: {{method: [mfs, knn, espresso]}}}}]
+ensembles: [{{name: joint, members: {{method: [mfs, knn, espresso]}}, combine: probability-mean}}]
 comparisons: [{{question: "Better?", a: {{method: [knn, joint]}}, b: {{method: random}}}}]
 """,
     "trained": """

@@ -5,18 +5,25 @@ from collections.abc import Iterable, Sequence
 
 from harness.errors import InputError, unknown
 from harness.methods import METHODS, all_setting_names
+from harness.methods.lookup import CODE
 from harness.spec.analysis import POOLED, Analysis, Comparison, Ensemble, Layout, Select
 from harness.spec.ensembles import ensemble_entries
 from harness.spec.entries import Entry, System, contests_of, lineups_of, partners, systems_of
 from harness.spec.filters import Filter, check_keys, check_matches, describe, keys_of, matches
+from harness.store import Results
 
 # The tables and figures that every report may have.
 _BUILT_IN = ("breakdowns", "missing", "corpora", "recipes", "selection", "ensembles", "costs", "pairs-per-instance")
 
 
-def check_analysis(analysis: Analysis, runs: Sequence[Entry], where: str, *, trial: bool) -> None:
-    """In a trial, `--set` may have removed runs that the blocks name. Those are then reported as missing."""
-    checker = _Checker(analysis, runs, trial)
+def check_analysis(
+    analysis: Analysis, runs: Sequence[Entry], where: str, *, trial: bool, saved_in: Results | None = None
+) -> None:
+    """In a trial, `--set` may have removed runs that the blocks name. Those are then reported as missing.
+
+    `saved_in` is for the runs of a saved sweep, which are checked without importing a user's code.
+    """
+    checker = _Checker(analysis, runs, trial, saved_in)
     methods = {*METHODS, *(entry.run.method for entry in runs)}
     _check_unique([*methods, *(ensemble.name for ensemble in analysis.ensembles)], f"{where}: ensembles")
     layouts = [*analysis.tables, *(publication.table for publication in analysis.published)]
@@ -39,8 +46,8 @@ def _check_unique(names: Iterable[str], where: str) -> None:
 
 
 class _Checker:
-    def __init__(self, analysis: Analysis, runs: Sequence[Entry], trial: bool) -> None:
-        self._analysis, self._runs, self._trial = analysis, runs, trial
+    def __init__(self, analysis: Analysis, runs: Sequence[Entry], trial: bool, saved_in: Results | None) -> None:
+        self._analysis, self._runs, self._trial, self._saved_in = analysis, runs, trial, saved_in
         self._entries = [*runs, *ensemble_entries(analysis, runs)]
         self._settings = sorted({"member_method", *all_setting_names(), *(key for run in runs for key in run.settings)})
 
@@ -67,6 +74,25 @@ class _Checker:
                 raise InputError(f"{where}: its members differ in `words`. Add words to `per`, or narrow `members`.")
             if not any(all(member.test(test.name) for member in members) for test in members[0].run.tests):
                 raise InputError(f"{where}: its members have no test set in common.")
+            if "combine" not in ensemble.model_fields_set:
+                self._check_default_rule(members, where)
+
+    def _check_default_rule(self, members: Sequence[Entry], where: str) -> None:
+        """Under `logit-sum` a sense without a vote is ruled out, whatever the other members think of it."""
+        for run in (member.run for member in members if self._gives_votes(member)):
+            own = " If its scores are not votes, set its class's `kind` to 'margin' or 'log-probability'."
+            raise InputError(
+                f"{where}: {run.method} gives only votes, and under the default `logit-sum` it would veto every sense"
+                " that it did not vote for. Choose a rule: `combine: probability-mean`, `majority-vote` or `rank-vote`."
+                + (own if CODE in run.inputs else "")
+            )
+
+    def _gives_votes(self, entry: Entry) -> bool:
+        if CODE not in entry.run.inputs or self._saved_in is None:
+            return entry.run.method_class().kind == "votes"
+        folder = self._saved_in.run(entry.run.id)
+        scored = [test for test in entry.run.tests if folder.scores_path(test).is_file()]
+        return bool(scored) and folder.read_scores(scored[0]).kind == "votes"
 
     def table(self, layout: Layout, where: str) -> None:
         axes = [*layout.rows, *layout.columns]

@@ -67,7 +67,8 @@ def test_the_example_changes_the_loss_and_nothing_else(home, micro_encoder):
 
 
 def test_own_settings_are_axes_and_results_need_no_code(home, command, monkeypatch):
-    blocks = "  place: [0, 1]\n- method: first-sense\nensembles: [{name: both, members: {method: mine.py:Nth}}]\n"
+    blocks = "  place: [0, 1]\n- method: first-sense\n"
+    blocks += "ensembles: [{name: both, members: {method: mine.py:Nth}, combine: rank-vote}]\n"
     grid = project("theirs", more=blocks)
     command("sweep", grid)
     for file in Path("theirs").glob("*.py"):

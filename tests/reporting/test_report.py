@@ -133,7 +133,7 @@ def test_two_training_sets_with_one_name_are_not_averaged(quick):
 
 @pytest.mark.corpora
 def test_overlap_dev_and_published_figures_are_marked(quick, wsd):
-    both = {"name": "both", "members": {"method": ["first-sense", "sent-cls"], "alpha": None}}
+    both = {"name": "both", "members": {"method": ["first-sense", "sent-cls"], "alpha": None}, "combine": "logit-sum"}
     defaults = {"train": "senseval2", "dev": "semeval2007", "test": ["senseval3", "semeval2007", "all"]}
     grid = {"method": ["sent-cls", "first-sense"], "alpha": [None, 0.8]}
     quick.plan(grid, defaults=defaults, ensembles=[both], published=["replication", "glossbert", "lmgc"]).finish()

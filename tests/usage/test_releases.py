@@ -32,7 +32,9 @@ def author(tmp_path_factory, micro_encoder):
     lab.plan(
         [{"method": ["mfs", str(answers)]}, trained],
         defaults={"test": [test]},
-        ensembles=[{"name": "both", "members": [{"method": "mfs"}, {"encoder": str(micro_encoder)}]}],
+        ensembles=[
+            {"name": "both", "members": [{"method": "mfs"}, {"encoder": str(micro_encoder)}], "combine": "logit-sum"}
+        ],
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("harness.reporting.tracking.collect", lambda *arguments, **options: None)

@@ -10,7 +10,7 @@ import numpy as np
 from harness.evaluation.rounds import Curves, curves_of, words_to_draw
 from harness.evaluation.study import Study
 from harness.reporting.document import Block, Figure, Row, Section, Table
-from harness.reporting.labels import name_of
+from harness.reporting.labels import name_of, setting_label
 from harness.spec.entries import Entry, grouped, varying
 
 if TYPE_CHECKING:
@@ -85,7 +85,9 @@ def _table(name: str, subject: str, lines: Sequence[Line], firsts: dict[str, Lin
         accuracy = line.curves.accuracy()
         figures = [f"{accuracy[each - 1]:.1f}" if each <= len(accuracy) else "" for each in rounds]
         peak = f"{accuracy.max():.1f} ({accuracy.argmax() + 1})"
-        rows.append([name_of(settings, changed), *figures, peak, f"{line.curves.baseline():.1f}"])
+        unset = [axis for axis in changed if settings.get(axis, "") is None and first.get(axis) is not None]
+        label = " ".join([name_of(settings, changed), *(setting_label(axis, None) for axis in unset)])
+        rows.append([label, *figures, peak, f"{line.curves.baseline():.1f}"])
     header = ["system", *(f"round {each}" for each in rounds), "peak (round)", "most frequent sense"]
     notes = ["A peak is read off the test set, so it describes a curve and is not a result."]
     notes += ["After a method's first row, only the settings that differ from it are named."] * (

@@ -14,6 +14,7 @@ from harness.spec.settings import Settings
 # Stands among a run's inputs if the run continues from the `token-cls` head in its encoder's folder.
 HEAD = "encoder_head"
 TARGET_HEAD = "target_classifier"
+_SENSE_HEAD = "sense_vectors"
 WEIGHTS_FILE = "model.safetensors"
 # The first part of the weights' names in each trained head, and what a method must read to have a place for it.
 _HEADS: dict[str, Reads | None] = {
@@ -21,7 +22,7 @@ _HEADS: dict[str, Reads | None] = {
     "classifier": "summary",
     "classification_head": "summary",
     "score": "summary",
-    "sense_vectors": None,  # its rows are numbered by the senses of one run's training data
+    _SENSE_HEAD: None,  # its rows are numbered by the senses of one run's training data
 }
 
 
@@ -42,7 +43,8 @@ class EncoderChecks:
 
     def _check_use(self, method: str, source: str, version: str, reads: Reads) -> set[str]:
         """Returns the trained heads in the encoder's folder that the method continues from."""
-        config, parts, encoder = encoder_config(source, version), _stored_parts(source), encoder_name(source)
+        config, encoder = encoder_config(source, version), encoder_name(source)
+        parts = _stored_parts(Path(source)) if Path(source).is_absolute() else set()
         if cause := _obstacle_in_weights(config, parts) or obstacle(config, reads):
             raise InputError(f"{method} cannot use the encoder '{encoder}': {cause}.")
         heads = parts & _HEADS.keys()
@@ -50,6 +52,15 @@ class EncoderChecks:
         for head in sorted(heads - kept):
             self._warn(f"{method} takes only the encoder from '{encoder}'. Its trained head, `{head}`, is left out.")
         return kept
+
+
+def warn_of_head_on_hub(source: str, folder: Path) -> None:
+    """Planning sees no weights of a Hub name, so a run's head that was uploaded is found only after the download."""
+    if not Path(source).is_absolute():
+        for head in sorted(_stored_parts(folder) & {TARGET_HEAD, _SENSE_HEAD}):
+            logging.getLogger("harness").warning(
+                f"The trained head in '{source}', `{head}`, is left out. Only a folder's `token-cls` head is kept."
+            )
 
 
 def _obstacle_in_weights(config: dict[str, Any], parts: set[str]) -> str | None:
@@ -62,10 +73,9 @@ def _obstacle_in_weights(config: dict[str, Any], parts: set[str]) -> str | None:
     return None
 
 
-def _stored_parts(source: str) -> set[str]:
-    """The first part of each weight's name, if the source is a folder in the form of a run's weights."""
-    path = Path(source) / WEIGHTS_FILE
-    if not (path.is_absolute() and path.is_file()):
+def _stored_parts(folder: Path) -> set[str]:
+    """The first part of each weight's name, if the folder has the form of a run's weights."""
+    if not (path := folder / WEIGHTS_FILE).is_file():
         return set()
     from safetensors import SafetensorError, safe_open
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from harness.data.corpus import Corpus
+from harness.methods.encoder_checks import warn_of_head_on_hub
 from harness.methods.trained import R, Trained
 from harness.training.assembly import Assembler, Form
 
@@ -21,5 +22,6 @@ class FineTuned(Trained[R]):
         return Assembler(corpus, self.encoder_folder, self.form, self.settings.candidates, self.settings.max_length)
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:
+        warn_of_head_on_hub(self.settings.encoder, self.encoder_folder)
         for corpus in corpora:
             self.assembler(corpus)

@@ -12,6 +12,8 @@ from safetensors.torch import load_file, save_file
 
 import wsd
 from harness.methods.architectures import obstacle
+from harness.methods.base import Context
+from harness.spec.execution import Execution
 from harness.store import Results
 from harness.training.batches import HostBatch
 from harness.training.encoder import Encoder
@@ -156,6 +158,13 @@ def test_planning_says_once_which_head_has_no_place(grid, micro_encoder, made_by
     encoder = as_encoder(swept(grid(made_by, micro_encoder))[made_by][0], micro_encoder)
     wsd.plan(grid(used_by, encoder, seed=[1, 2]))
     assert caplog.text.count(f"Its trained head, `{head}`, is left out") == 1
+
+
+def test_a_head_on_the_hub_is_not_dropped_without_a_word(grid, micro_encoder, caplog):
+    downloaded = as_encoder(swept(grid("token-cls", micro_encoder))["token-cls"][0], micro_encoder)
+    context = Context(None, {}, Execution(), encoders={"encoder": downloaded})
+    wsd.TokenCls(wsd.PairSettings(encoder="lab/tuned"), context).prepare([])
+    assert "head in 'lab/tuned', `target_classifier`, is left out" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 """Where data, caches and shipped files are."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from string import Template
 
@@ -16,13 +19,26 @@ GRIDS = _SHIPPED / "configs"
 PUBLISHED = GRIDS / "published"
 SITES = _SHIPPED / "slurm" / "sites"
 
+_default_cache: ContextVar[Path | None] = ContextVar("default_cache", default=None)
+
 
 def data_folder() -> Path:
     return Path(os.environ.get("WSD_DATA") or platformdirs.user_data_dir("wsd-harness")).expanduser().absolute()
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("WSD_CACHE") or platformdirs.user_cache_dir("wsd-harness")).expanduser().absolute()
+    chosen = os.environ.get("WSD_CACHE") or _default_cache.get() or platformdirs.user_cache_dir("wsd-harness")
+    return Path(chosen).expanduser().absolute()
+
+
+@contextmanager
+def default_cache(folder: Path | None) -> Iterator[None]:
+    """Inside the block, the cache is in `folder` unless WSD_CACHE names another."""
+    token = _default_cache.set(folder)
+    try:
+        yield
+    finally:
+        _default_cache.reset(token)
 
 
 def shipped(folder: Path) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""Carrying out one run: fit, score what is not yet scored, and write the answers."""
+"""Carrying out one run: fit, and score what is not yet scored."""
 
 import logging
 import tempfile
@@ -18,7 +18,6 @@ from harness.methods.base import AnyMethod, Context
 from harness.methods.fitted import check_fit_is_kept, fit_once, has_own_fit
 from harness.methods.lookup import CODE, file_settings, save_code
 from harness.provenance import environment
-from harness.run_keys import write_keys as write_keys
 from harness.spec.analysis import Analysis
 from harness.spec.execution import Execution
 from harness.spec.grid import ENCODER_SETTINGS

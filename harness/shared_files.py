@@ -7,11 +7,7 @@ over a run, or judges one, first has the names that it depends on looked up agai
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from harness.spec.runs import Run
-    from harness.store import RunFolder
+from typing import TypeVar
 
 P = TypeVar("P", bound=str | Path)
 
@@ -22,18 +18,6 @@ def afresh(path: P) -> P:
     if _reopen(folder) or _reopen(afresh(folder)):
         _look_up(folder, path)
     return path
-
-
-def refresh_run(folder: "RunFolder", run: "Run") -> "RunFolder":
-    """Returns the run's folder, after making this host forget what it has cached of it."""
-    afresh(folder.work_link)
-    # No listing shows a name that another host has removed.
-    for path in (folder.checkpoints, folder.weights, folder.scores, *map(folder.scores_path, run.scored_sets())):
-        afresh(path)
-    refresh_folder(folder.path, depth=1)
-    for large in (folder.checkpoints, folder.weights):
-        refresh_folder(large, depth=2)
-    return folder
 
 
 def refresh_folder(folder: Path | str, depth: int) -> None:

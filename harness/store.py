@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from harness.errors import InputError, unknown
 from harness.files import atomic, read_json, read_json_lines, write_json, write_text
 from harness.scores import Scores
+from harness.shared_files import afresh, refresh_folder
 
 if TYPE_CHECKING:
     from harness.spec.runs import Origin, Run, Sweep, TestSet
@@ -69,6 +70,17 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.path / "log.txt"
+
+    def refreshed(self, run: "Run") -> Self:
+        """Itself, once this host has forgotten what it had cached of the folder, which another may have changed."""
+        afresh(self.work_link)
+        # No listing shows a name that was removed.
+        for path in (self.checkpoints, self.weights, self.scores, *map(self._scores_name, run.scored_sets())):
+            afresh(path)
+        refresh_folder(self.path, depth=1)
+        for large in (self.checkpoints, self.weights):
+            refresh_folder(large, depth=2)
+        return self
 
     def remove_checkpoints(self) -> None:
         """With whatever a killed process left half written beside them."""
@@ -189,8 +201,17 @@ class Results:
         """Refuses what a newer version wrote, before any of it is misread or replaced."""
         for name in sweeps:
             read_versioned(self.sweep_path(name))
+        begun = self.run_ids()
         for run in runs:
-            read_versioned(f"{self.path}/runs/{run.id}/run.json")
+            if run.id in begun:
+                read_versioned(f"{self.path}/runs/{run.id}/run.json")
+
+    def run_ids(self) -> set[str]:
+        """The runs that have a folder."""
+        try:
+            return set(os.listdir(afresh(self.path / "runs")))  # noqa: PTH208
+        except FileNotFoundError:
+            return set()
 
     def sweep_path(self, name: str) -> Path:
         return self.sweep_folder(name) / "sweep.json"
@@ -199,7 +220,8 @@ class Results:
         return self.path / name
 
     def sweep_names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.path.glob("*/sweep.json"))
+        refresh_folder(self.path, depth=1)
+        return sorted(folder.name for folder in self.path.glob("*/") if afresh(folder / "sweep.json").is_file())
 
     def write_sweep(self, sweep: "Sweep") -> None:
         content = {"format": FORMAT_VERSION} | sweep.model_dump(mode="json")

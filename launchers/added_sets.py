@@ -8,7 +8,6 @@ import time
 from functools import cache
 
 from harness.files import digest, read_json, write_text
-from harness.shared_files import refresh_run
 from harness.spec.runs import Run
 from harness.store import Results
 from launchers import attempts
@@ -45,10 +44,10 @@ def _request(claim: Claim, run: Run, name: str) -> None:
 
 def next_unfinished(run: Run, claim: Claim) -> Run | None:
     """The job's own run, or else the same run with the sets of the earliest request that is still open."""
-    if not refresh_run(claim.folder, run).is_finished(run):
+    if not claim.folder.refreshed(run).is_finished(run):
         return run
     for path in sorted(claim.path.glob("request-*.json")):
         wanted = Run.model_validate(read_json(path))
-        if not refresh_run(claim.folder, wanted).is_finished(wanted):
+        if not claim.folder.refreshed(wanted).is_finished(wanted):
             return wanted
     return None

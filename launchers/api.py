@@ -27,11 +27,12 @@ def plan(
     planned, place, store = open_grid(grid, site, overrides, name, results)
     if check and place.launcher != "slurm":
         raise InputError("--check tries a job on Slurm, so it needs a --site with `launcher: slurm`.")
-    facts = preview.describe_plan(planned, place, store)
-    if check:
-        from launchers.slurm.check import check_site
+    with place.using_its_cache():
+        facts = preview.describe_plan(planned, place, store)
+        if check:
+            from launchers.slurm.check import check_site
 
-        facts["check"] = check_site(planned, place, store)
+            facts["check"] = check_site(planned, place, store)
     return facts
 
 

@@ -69,7 +69,9 @@ def _as_written(sweep: Sweep) -> list[Any]:
 
 def _with_analysis(saved: Sweep, grid: Grid, path: Path, results: Results, *, trial: bool = False) -> Sweep:
     if (analysis := grid.analysis()) != saved.analysis:
-        check_analysis(analysis, entries_of(saved.runs), str(path), trial=trial or isinstance(grid, Trial))
+        check_analysis(
+            analysis, entries_of(saved.runs), str(path), trial=trial or isinstance(grid, Trial), saved_in=results
+        )
         results.write_sweep(saved := saved.model_copy(update={"analysis": analysis}))
     return saved
 

@@ -32,10 +32,10 @@ def open_grid(
     grid: str | Path, site: str | Path | None, overrides: Overrides, name: str | None, folder: str | Path
 ) -> tuple[Sweep, Site, Results]:
     """Resolves the grid as it is now, which reads its corpora and imports the classes that it names."""
-    # The site comes first, since it may move the cache.
     place = load_site(None if site is None else str(site))
     results = open_results(folder)
-    return plan_sweep(*load_grid(str(grid), overrides, name), name, results), place, results
+    with place.using_its_cache():
+        return plan_sweep(*load_grid(str(grid), overrides, name), name, results), place, results
 
 
 def plan_sweep(grid: Grid, path: Path, name: str | None, results: Results) -> Sweep:

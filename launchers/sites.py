@@ -2,13 +2,14 @@
 
 import os
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, model_validator
 
 from harness.errors import InputError
-from harness.locations import SITES, file_or_shipped
+from harness.locations import SITES, default_cache, file_or_shipped
 from harness.spec.documents import Strict, read_yaml, validate
 from harness.spec.execution import Execution
 
@@ -107,6 +108,10 @@ class Site(Execution, Allocation):
     def in_group(self) -> bool:
         return self.processes > 1 or self.strategy != "ddp"
 
+    def using_its_cache(self) -> AbstractContextManager[None]:
+        """Around all that reads or builds caches for this site, which keeps them in its `work_dir` if it has one."""
+        return default_cache(Path(self.work_dir, "cache") if self.work_dir else None)
+
     def execution(self) -> Execution:
         gpus = {"gpus_per_node": self.gpus_per_node or self.node_processes} if self.asks_for_gpus else {}
         return Execution.model_validate({field: getattr(self, field) for field in Execution.model_fields} | gpus)
@@ -136,6 +141,4 @@ def load_site(text: str | None) -> Site:
     if "$" in folder:
         raise InputError(f"{path}: work_dir names a variable that is not set: {folder}.")
     work_dir = (path.parent / Path(folder).expanduser()).resolve()
-    if not os.environ.get("WSD_CACHE"):
-        os.environ["WSD_CACHE"] = str(work_dir / "cache")
     return site.model_copy(update={"work_dir": str(work_dir)})

@@ -1,6 +1,5 @@
 """Where each run of a sweep stands, from the run folders and at most two questions to Slurm."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from harness.shared_files import afresh, refresh_run
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
 from launchers.claims import Claim, Owner, user_name
@@ -64,7 +62,7 @@ class Survey:
 
 
 def survey(sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be_held: bool = False) -> Survey:
-    folders, begun = [(run, results.run(run.id)) for run in runs], _run_folders(results)
+    folders, begun = [(run, results.run(run.id)) for run in runs], results.run_ids()
     claims = {
         run.id: Claim.latest(folder) if run.id in begun else Claim(folder, 0)
         for run, folder in folders
@@ -81,13 +79,6 @@ def survey(sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be
         )
 
     return Survey([state(run, folder) for run, folder in folders], judge.jobs, judge.trouble)
-
-
-def _run_folders(results: Results) -> set[str]:
-    try:
-        return set(os.listdir(afresh(results.path / "runs")))  # noqa: PTH208
-    except FileNotFoundError:
-        return set()
 
 
 def submission_of(owner: Owner, results: Results) -> Submission | None:
@@ -167,7 +158,7 @@ class _Judge:
 
     def _left(self, found: RunState) -> RunState:
         """The state of a run that nobody holds. Its owner may have ended well since the folder was first read."""
-        folder = refresh_run(found.folder, found.run)
+        folder = found.folder.refreshed(found.run)
         if folder.is_finished(found.run):
             return found._replace(state="finished", note=None)
         if found.claim is None or found.claim.number == 0:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.evaluation.references import save_references
 from harness.reporting.records import Written
-from harness.running import check_can_score, download, prepare, save_user_code, write_keys
+from harness.run_keys import write_keys
+from harness.running import check_can_score, download, prepare, save_user_code
 from harness.spec.runs import Sweep
 from harness.store import Results
 from launchers import attempts
@@ -34,8 +35,9 @@ class Ended(NamedTuple):
 def run_sweep(sweep: Sweep, site: Site, results: Results, *, wait: bool, redo: str | None) -> Ended:
     again, slurm = Redo(redo, sweep, results), site.launcher == "slurm"
     try:
-        _begin(sweep, site, results, again)
-        now = (_on_slurm if slurm else _here)(sweep, site, results, wait=wait)
+        with site.using_its_cache():
+            _begin(sweep, site, results, again)
+            now = (_on_slurm if slurm else _here)(sweep, site, results, wait=wait)
         # A run may have been finished by a grid that gave its test sets other names.
         for found in now.having("finished"):
             write_keys(found.run, found.folder)

@@ -8,10 +8,8 @@ from harness.evaluation.study import Study
 from harness.files import digest, remove_folder
 from harness.spec.entries import Entry, grouped
 from harness.spec.runs import Run
-from harness.store import Results
-from launchers.work_folders import is_own, use_work_dir
-
-__all__ = ["keep_if_selected", "remove_beaten", "use_work_dir"]
+from harness.store import Results, RunFolder
+from launchers.work_folders import is_own
 
 
 def keep_if_selected(run: Run, sweep: str, results: Results) -> None:
@@ -27,17 +25,24 @@ def remove_beaten(sweep: str, results: Results) -> None:
     never too little.
     """
     try:
-        beaten = _beaten(Study(results.read_saved_sweep(sweep), results))
+        saved = results.read_saved_sweep(sweep)
+        if not any(_is_entered(results.run(run.id)) for run in saved.runs):
+            return
+        beaten = _beaten(Study(saved, results))
         for name in results.sweep_names():
             if beaten and name != sweep:
                 other = results.read_saved_sweep(name)
                 if shared := beaten & {run.id for run in other.runs}:
                     beaten -= shared - _beaten(Study(other, results))
         for folder in map(results.run, beaten):
-            if folder.read_provenance().get("keep_weights") == "selected" and is_own(folder):
+            if _is_entered(folder) and is_own(folder):
                 remove_folder(folder.weights)
     except (InputError, OSError) as error:
         logging.getLogger("harness").warning("Weights are kept for now, as the runs could not be compared: %s", error)
+
+
+def _is_entered(folder: RunFolder) -> bool:
+    return folder.read_provenance().get("keep_weights") == "selected"
 
 
 def _beaten(study: Study) -> set[str]:
@@ -52,9 +57,8 @@ def _beaten(study: Study) -> set[str]:
         beaten.update(ranked({entry: study.dev_f1([entry]) if entry.run.dev else 0.0 for entry in rivals})[1:])
     for verdict in study.verdicts:
         candidates = verdict.contest.candidates
-        losers = ranked({choice: f1 for choice, f1 in verdict.dev_f1.items() if set(candidates[choice]) & set(held)})[
-            1:
-        ]
+        with_weights = {choice: f1 for choice, f1 in verdict.dev_f1.items() if set(candidates[choice]) & set(held)}
+        losers = ranked(with_weights)[1:]
         beaten -= {entry for choice, entries in candidates.items() if choice not in losers for entry in entries}
     return {entry.run.id for entry in beaten}
 

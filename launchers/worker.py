@@ -16,7 +16,8 @@ from harness.errors import Interrupted
 from harness.files import remove_folder, write_json
 from harness.methods.base import Context, Progress
 from harness.methods.fitted import has_own_fit
-from harness.running import carry_out, write_keys
+from harness.run_keys import write_keys
+from harness.running import carry_out
 from harness.shared_files import refresh_folder
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
@@ -26,6 +27,7 @@ from launchers.attempts import Fault
 from launchers.claims import Claim
 from launchers.jobs import Job
 from launchers.terminal import duration
+from launchers.work_folders import use_work_dir
 
 logger = logging.getLogger("harness")
 
@@ -128,7 +130,7 @@ def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context
         attempts.record(claim, "started", job=os.environ.get("SLURM_JOB_ID"), pid=os.getpid(), trains=trains)
         logger.info("Started on %s with %d process(es)", os.uname().nodename, job.processes)
         if trains:
-            weights.use_work_dir(folder, job.work_dir)
+            use_work_dir(folder, job.work_dir)
         saved = _saved_work(folder)
         try:
             carry_out(wanted, context)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from harness.files import digest, file_digest, write_text
 from harness.reporting.records import Written
-from harness.shared_files import afresh, refresh_folder, refresh_run
+from harness.shared_files import afresh, refresh_folder
 from harness.spec.runs import Sweep
 from harness.store import Results, RunFolder
 
@@ -21,7 +21,7 @@ def refresh_report(sweep: Sweep, results: Results) -> Written:
     except (FileNotFoundError, ValidationError):
         before = None
     for run in sweep.runs:
-        refresh_run(results.run(run.id), run)
+        results.run(run.id).refreshed(run)
     state = _state(sweep, results)
     if before and before.state == _with_ensembles(state, before, results) and _intact(before, folder):
         return before

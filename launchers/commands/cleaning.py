@@ -40,12 +40,13 @@ def clean(
     from launchers.lookup import open_results, open_sweep
     from launchers.sites import load_site
 
-    load_site(site_name)  # its work_dir may hold the cache
+    site = load_site(site_name)
     only = open_sweep(grid, overrides or (), name, folder)[0].runs if grid or name else None
     asked: dict[Kind, bool] = {"checkpoints": checkpoints, "weights": weights, "caches": caches}
     # Caches belong to no one sweep.
     kinds = [kind for kind in asked if asked[kind]] or [kind for kind in asked if only is None or kind != "caches"]
-    items, held, borrowed = cleaning.find_clutter(open_results(folder), kinds, only)
+    with site.using_its_cache():
+        items, held, borrowed = cleaning.find_clutter(open_results(folder), kinds, only)
     if held:
         messages.print(f"{len(held):,} runs are queued or running. They and the caches are left alone.")
     if borrowed:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from harness.errors import InputError
 from harness.files import atomic, digest
-from harness.running import write_keys
+from harness.run_keys import write_keys
 from harness.spec.runs import Sweep, TestSet
 from harness.store import Results, RunFolder, read_parquet
 from launchers.claims import Claim, Owner

@@ -6,7 +6,6 @@ import signal
 from harness.errors import InputError
 from harness.locations import ROOT
 from harness.running import prepare
-from harness.shared_files import refresh_run
 from harness.store import Results
 from launchers import attempts
 from launchers.jobs import Job
@@ -14,6 +13,7 @@ from launchers.pool import run_side_by_side
 from launchers.slots import job_slots
 from launchers.slurm.ranks import export_rank
 from launchers.slurm.submissions import Submission
+from launchers.weights import remove_beaten
 from launchers.worker import attempt_or_exit, stop_requests, work
 
 # Exit statuses by which `after_srun` tells the batch script what to do.
@@ -52,6 +52,8 @@ def report_on_sweep(store: Results, sweep: str) -> None:
     from launchers.publishing import print_main_table, publish
 
     print_main_table(publish(store.read_sweep(sweep), store, database=False))
+    # Runs that finished together on different nodes may not have seen each other.
+    remove_beaten(sweep, store)
 
 
 def check_snapshot(submission: Submission) -> None:
@@ -74,4 +76,4 @@ def after_srun(job: Job, kind: str, status: int, *, preempted: bool) -> int:
     if remaining := job.in_hand():
         # If the processes could not even start, a node may be failing, and the scheduler should pick again.
         return AGAIN if not warned and ("started" in events or remaining != in_hand) else REQUEUE
-    return 0 if all(refresh_run(claim.folder, run).is_finished(run) for run, claim in job.claimed()) else 1
+    return 0 if all(claim.folder.refreshed(run).is_finished(run) for run, claim in job.claimed()) else 1

@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
+import wsd
 from harness.errors import InputError
-from harness.locations import SITES
+from harness.locations import SITES, cache_folder
 from launchers.sites import load_site
 from tests.launchers.driving import SLURM, guesses
 
@@ -26,6 +29,9 @@ def test_a_shipped_site_loads_and_so_does_what_its_comments_suggest(name, tmp_pa
         ("launcher: slurm\nsbatch: {--job-name: x}", "set by wsd itself"),
         ("launcher: slurm\nsbatch: {time: 5}", "time_minutes"),
         ('launcher: slurm\naccount: "a\\nb"', "one line"),
+        ("runs_per_gpu: 2\nprocesses_per_node: 2", "on one GPU"),
+        ("launcher: slurm\nruns_per_gpu: 2", "needs `gpus_per_node: 1`"),
+        ("runs_per_gpu: 2\nruns_per_job: 1", "at least runs_per_gpu"),
         ("work_dir: $NO_SUCH_VARIABLE/wsd", "not set"),
     ],
 )
@@ -33,6 +39,19 @@ def test_a_bad_site_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "site.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_site(str(tmp_path / "site.yaml"))
+
+
+def test_a_site_changes_nothing_for_the_next_in_the_same_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("WSD_CACHE")
+    monkeypatch.setattr("harness.reporting.tracking.collect", lambda *arguments, **options: None)
+    (tmp_path / "grid.yaml").write_text("grid: {method: mfs, train: sample-train, test: sample-test}")
+    before = dict(os.environ), cache_folder()
+    for name in ("first", "second"):
+        (tmp_path / "site.yaml").write_text(f"work_dir: {name}\ngpus_per_node: 0")
+        wsd.sweep("grid.yaml", "site.yaml")
+        assert any((tmp_path / name / "cache").iterdir())
+    assert (dict(os.environ), cache_folder()) == before and not cache_folder().exists()
 
 
 def test_a_plan_shows_jobs_scripts_and_costs_where_there_is_no_slurm(user, micro_encoder):

@@ -10,7 +10,7 @@ from harness.data.catalog import SAMPLE, load
 from harness.data.inventory import Sense
 from harness.evaluation.references import save_references
 from harness.reporting.report import refresh_report
-from harness.running import write_keys
+from harness.run_keys import write_keys
 from harness.scores import Scores
 from harness.seeds import generator_for
 from harness.spec.grid import load_grid

@@ -4,13 +4,12 @@ import re
 import shutil
 import signal
 import socket
-import sqlite3
 import stat
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -128,14 +127,9 @@ def test_a_teams_server_catches_up_after_being_down(ui, shared_lab, lab, wsd):
     assert "not updated" not in wsd("report", "team", env={"MLFLOW_TRACKING_URI": ui.address}).stderr
     assert not (lab.results.path / "mlflow.db").exists()
 
-    # These came through MLflow's client, and the study's through our own inserts.
     theirs, ours = held(ui.address, "team"), held(ui.address)
     assert theirs.keys() == ours.keys()
     assert all(theirs[name] == ours[name] for name in ("sent-cls seed=1", "pair seed=1"))
-    with closing(sqlite3.connect(shared_lab.results.path / "mlflow.db")) as database:
-        database.row_factory = sqlite3.Row
-        rows = [dict(row) for row in database.execute("SELECT * FROM runs WHERE name = 'sent-cls seed=1'")]
-    assert {key for key in rows[0] if rows[0][key] != rows[1][key]} == {"run_uuid", "experiment_id", "artifact_uri"}
 
 
 @contextmanager

@@ -14,7 +14,7 @@ P = TypeVar("P", bound=str | Path)
 
 def afresh(path: P) -> P:
     """Returns `path`, after making this host forget what it has cached of that name. It changes nothing on disk."""
-    folder = os.path.dirname(path) or "."  # noqa: PTH120
+    folder = os.path.dirname(str(path)) or "."  # noqa: PTH120
     if _reopen(folder) or _reopen(afresh(folder)):
         _look_up(folder, path)
     return path

@@ -75,7 +75,7 @@ class RunFolder:
         """Itself, once this host has forgotten what it had cached of the folder, which another may have changed."""
         afresh(self.work_link)
         # No listing shows a name that was removed.
-        for path in (self.checkpoints, self.weights, self.scores, *map(self._scores_name, run.scored_sets())):
+        for path in (self.checkpoints, self.weights, self.scores, *map(self.scores_path, run.scored_sets())):
             afresh(path)
         refresh_folder(self.path, depth=1)
         for large in (self.checkpoints, self.weights):

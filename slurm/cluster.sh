@@ -36,6 +36,7 @@ await() {
 
 nodes_are_ready() { (($(sinfo --noheader --Node --partition=main --format=%T | grep -cx idle) == 2)); }
 no_job_is_left() { [[ -z $(timeout 2 squeue --noheader) ]]; }
+cancel_all_jobs() { timeout 10 squeue --noheader --format=%F | xargs --no-run-if-empty timeout 10 scancel; }
 has_exited() { [[ $(ps -o stat= -p "$1") != [^Z]* ]]; }
 
 install_daemons() {
@@ -240,7 +241,7 @@ as() {
 
 down() {
   local file pid
-  if [[ -s $dir/pid/slurmctld ]] && timeout 10 scancel --partition=main,high,gpu; then await no_job_is_left || true; fi
+  if [[ -s $dir/pid/slurmctld ]] && cancel_all_jobs; then await no_job_is_left || true; fi
   for file in "$dir"/pid/{slurmd-*,slurmctld,slurmdbd,mariadb,munged,login,mount-*}; do
     [[ -s $file ]] || continue
     pid=$(<"$file")

@@ -3,13 +3,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.encoders import encoder_folder, encoder_version
 from harness.locations import ROOT
-from tests.launchers.driving import CLUSTER, ClusterUser, User, queue, run_command, until
+from tests.launchers.driving import CLUSTER, ClusterUser, User, queue, run_command
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 PORT = 12_000 + os.getpid() % 300 * 20  # so that two test sessions can run side by side
@@ -58,7 +59,9 @@ def _using(cluster, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(cluster / "slurm.conf"))
     yield cluster
     (cluster / "no-requeue").unlink(missing_ok=True)
-    until(lambda: not subprocess.run(["scancel", "--partition=main,high,gpu"]).returncode and not queue())
+    while jobs := set(queue("%F")):
+        subprocess.run(["scancel", "--quiet", *jobs], check=False)
+        time.sleep(0.2)
     for partition in ("main", "high"):
         run_command("scontrol", "update", f"partition={partition}", "state=up")
 

@@ -9,7 +9,7 @@ from harness.data.cache import cached
 from harness.store import Results
 from launchers import cleaning
 from launchers.claims import Claim, Owner
-from launchers.weights import use_work_dir
+from launchers.work_folders import use_work_dir
 
 
 def fill(folder, *names):

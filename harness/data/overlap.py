@@ -1,0 +1,96 @@
+"""Which test instances a run has seen with their senses: in its training corpus, or in the inventory's texts."""
+
+from typing import Literal
+
+import numpy as np
+
+from harness.data.corpus import Corpus, Labelled, fingerprint
+from harness.data.identity import bare_text, identity_table, instance_ids, own_ids
+from harness.data.inventory import Inventory, positions_in
+
+Shown = Literal["nothing", "glosses", "glosses and examples"]  # of the inventory
+# A sentence this short, such as "I looked at my watch", recurs by chance, unless much of its document does too.
+_SHORT_BYTES, _CHANCE_IN_DOCUMENT = 20, 0.1
+# Published lexical samples repeat a few training contexts, and keep their official size.
+_CHANCE_IN_SAMPLE = 0.01
+
+
+class OverlapFinder:
+    """Reads each corpus's text once. The whole training corpus counts, whichever of its instances a run drew."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = {}
+        self._hashes: dict[str, np.ndarray] = {}
+        self._found: dict[tuple[str, str | None, Shown], np.ndarray] = {}
+
+    def overlaps(self, test: Labelled, train: Labelled | None, shown: Shown) -> np.ndarray:
+        """For each instance of a whole test set, whether it was seen."""
+        key = test.corpus.digest, None if train is None else train.corpus.digest, shown
+        if key not in self._found:
+            found = np.zeros(len(test), dtype=bool) if train is None else self._in_training(test, train)
+            corpora = [test.corpus] if train is None else [test.corpus, train.corpus]
+            for inventory in {each.inventory.digest: each.inventory for each in corpora if shown != "nothing"}.values():
+                found |= self._in_inventory(test.corpus, inventory, shown)
+            self._found[key] = found
+        return self._found[key]
+
+    def _bare_sentences(self, corpus: Corpus) -> list[str]:
+        if corpus.digest not in self._texts:
+            self._texts[corpus.digest] = [bare_text(" ".join(words)) for words in corpus.sentences["words"].to_pylist()]
+        return self._texts[corpus.digest]
+
+    def _sentence_hashes(self, corpus: Corpus) -> np.ndarray:
+        if corpus.digest not in self._hashes:
+            self._hashes[corpus.digest] = np.array([*map(fingerprint, self._bare_sentences(corpus))], np.int64)
+        return self._hashes[corpus.digest]
+
+    def _in_training(self, test: Labelled, train: Labelled) -> np.ndarray:
+        """Copies and editions of training instances, and all of a document whose sentences are mostly shared."""
+        corpus, tested, trained = test.corpus, self._sentence_hashes(test.corpus), self._sentence_hashes(train.corpus)
+        shared, sentence = np.isin(tested, trained), corpus.column("sentence").to_numpy()
+        if not shared.any():
+            return shared[sentence]
+        copies = _copies(test, train, np.isin(trained, tested))
+        if corpus.items() is None:
+            copies = self._beyond_chance(corpus, copies | shared[sentence])
+        elif copies.mean() <= _CHANCE_IN_SAMPLE:
+            copies[:] = False
+        return copies | (_share_of_document(corpus, shared) > 0.5)[sentence]
+
+    def _in_inventory(self, corpus: Corpus, inventory: Inventory, shown: Shown) -> np.ndarray:
+        """Instances whose sentence is in the gloss or in an example of a sense of their lemma."""
+        candidates = inventory.candidates(corpus.column("lemma"), corpus.column("pos"), "lemma")
+        senses, of_pair = np.unique(candidates.senses, return_inverse=True)
+        texts = [[gloss] for gloss in inventory.senses["gloss"].take(senses).to_pylist()]
+        if shown == "glosses and examples":
+            examples = inventory.concepts.table["examples"].take(inventory.concepts.of_sense[senses]).to_pylist()
+            texts = [own + more for own, more in zip(texts, examples, strict=True)]
+        joined = ["\n".join(["", *map(bare_text, each), ""]) for each in texts]
+        # A short sentence must be a whole gloss or example, and not only a phrase of one.
+        sought = [f"\n{text}\n" if _is_short(text) else text for text in self._bare_sentences(corpus)]
+        pairs = zip(corpus.column("sentence").to_numpy()[candidates.instances].tolist(), of_pair.tolist(), strict=True)
+        hits = [sought[sentence] in joined[sense] for sentence, sense in pairs]
+        return self._beyond_chance(corpus, np.bincount(candidates.instances, hits, len(corpus)) > 0)
+
+    def _beyond_chance(self, corpus: Corpus, found: np.ndarray) -> np.ndarray:
+        sentence, texts = corpus.column("sentence").to_numpy(), self._bare_sentences(corpus)
+        rare = _share_of_document(corpus, np.bincount(sentence, found, len(texts)) > 0) < _CHANCE_IN_DOCUMENT
+        return found & ~(rare & np.array([*map(_is_short, texts)]))[sentence]
+
+
+def _copies(test: Labelled, train: Labelled, shared_sentences: np.ndarray) -> np.ndarray:
+    """For each test instance, whether it is a training instance. Only one with its sentence or its id can be."""
+    same_id = positions_in(own_ids(train.corpus.column("id")), own_ids(test.corpus.column("id"))) >= 0
+    near = train.take(np.flatnonzero(same_id | shared_sentences[train.corpus.column("sentence").to_numpy()]))
+    trained, tested = instance_ids([identity_table(near), identity_table(test)])
+    return np.isin(tested, trained)
+
+
+def _is_short(text: str) -> bool:
+    return len(text.encode()) < _SHORT_BYTES
+
+
+def _share_of_document(corpus: Corpus, chosen: np.ndarray) -> np.ndarray:
+    """For each sentence, the share of its document's sentences that are chosen."""
+    document = positions_in(corpus.sentences["document"], corpus.sentences["document"].unique())
+    return (np.bincount(document, weights=chosen) / np.bincount(document))[document]

@@ -7,6 +7,7 @@ from pydantic import AfterValidator
 
 from harness.data.concepts import Concepts
 from harness.data.inventory import Inventory
+from harness.data.overlap import Shown
 
 PARTS = ("synonyms", "definition", "broader", "examples")
 
@@ -20,6 +21,10 @@ def _parts_in_order(text: str | None) -> str | None:
 
 
 Gloss = Annotated[str | None, AfterValidator(_parts_in_order)]
+
+
+def shown_by(gloss: str | None) -> Shown:
+    return "glosses and examples" if "examples" in (gloss or "").split("+") else "glosses"
 
 
 def concept_texts(concepts: Concepts, rows: np.ndarray, gloss: str | None) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.costs import Cost
 from harness.data.corpus import Corpus, Labelled
+from harness.data.overlap import Shown
 from harness.encoders import encoder_folder
 from harness.files import file_digest
 from harness.methods.architectures import Reads
@@ -64,6 +65,11 @@ class Method(ABC, Generic[S]):
     def file_version(cls, path: Path) -> str:
         """What stands in a run's id for the file that a setting of type `Path` names."""
         return file_digest(path)[:16]
+
+    @classmethod
+    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+        """The inventory's texts that it trains on or reads. A test sentence that is among them counts as overlap."""
+        return "glosses and examples" if cls.reads_glosses else "nothing"
 
     @classmethod
     def readings(cls, settings: S, sizes: Sizes, *, training: bool) -> list[Reading]:

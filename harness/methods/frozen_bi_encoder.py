@@ -1,10 +1,10 @@
 """A bi-encoder whose encoders are not trained: each sentence and gloss is encoded once, and small heads learn."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,10 +13,11 @@ from harness import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.examples import example_corpus
 from harness.data.inventory import Candidates
+from harness.data.overlap import Shown
 from harness.errors import Interrupted
 from harness.frozen.choices import Choices
 from harness.frozen.encoder import FrozenEncoder
-from harness.glosses import Gloss
+from harness.glosses import Gloss, shown_by
 from harness.methods.architectures import Reads
 from harness.methods.trained import Predictor, Trained
 from harness.sizes import Reading, Sizes
@@ -57,6 +58,10 @@ class FrozenBiEncoder(Trained[FrozenSettings]):
     kind = "log-probability"
     reads_glosses = True
     keeps_encoders_frozen = True
+
+    @classmethod
+    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+        return "glosses and examples" if settings["train_on_examples"] else shown_by(settings.get("gloss"))
 
     @classmethod
     def readings(cls, settings: FrozenSettings, sizes: Sizes, *, training: bool) -> list[Reading]:

@@ -1,11 +1,12 @@
 """What the fine-tuned methods that read glosses share: a wider context, and richer glosses."""
 
-from collections.abc import Hashable
-from typing import TypeVar
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeVar
 
 from harness.data.corpus import Corpus
 from harness.data.neighbours import ContextSentences, window_fingerprints
-from harness.glosses import Gloss
+from harness.data.overlap import Shown
+from harness.glosses import Gloss, shown_by
 from harness.methods.fine_tuned import FineTuned
 from harness.training.assembly import Assembler
 from harness.training.recipe import Recipe
@@ -21,6 +22,10 @@ G = TypeVar("G", bound=GlossSettings)
 
 class GlossReader(FineTuned[G]):
     reads_glosses = True
+
+    @classmethod
+    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+        return shown_by(settings.get("gloss"))
 
     def assembler(self, corpus: Corpus) -> Assembler:
         settings = self.settings

@@ -65,10 +65,14 @@ class Run(Strict):
 
     def load_test(self, test: TestSet) -> Labelled:
         """The instances that the run is scored on, as they were when it was planned."""
+        return Selection.of(self.settings).for_testing(self.load_whole(test))
+
+    def load_whole(self, test: TestSet) -> Labelled:
+        """A test set with all its words."""
         data = load(test.source)
         if data.corpus.digest != test.digest:
             raise InputError(f"{test.source} has changed since the sweep was planned. Sweep again.")
-        return Selection.of(self.settings).for_testing(self._with_senses(data))
+        return self._with_senses(data)
 
     def _with_senses(self, data: Labelled) -> Labelled:
         train = None if len(data.corpus.inventory) else self.load("train")
@@ -92,6 +96,7 @@ class Sweep(Strict):
     runs: tuple[Run, ...]
     analysis: Analysis
     counts: dict[str, dict[str, int]] = {}  # noqa: RUF012  # each corpus's instances, by part of speech
+    test_order: tuple[str, ...] = ()  # the test sets' names as the grid first lists them
 
 
 def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:

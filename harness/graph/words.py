@@ -11,7 +11,7 @@ from harness import ragged
 from harness.data.cache import flat
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates, Inventory, Sense, positions_in
-from harness.data.senseval_keys import UNASSIGNABLE
+from harness.data.keys import UNASSIGNABLE
 
 
 class Word(NamedTuple):

@@ -24,7 +24,8 @@ class Comparison(NamedTuple):
 
     def facts(self) -> dict[str, Any]:
         tests = {
-            each.dataset: each.test._asdict() | {"p_holm": p, "dev_n": each.dev_n, "overlap_n": each.overlap_n}
+            each.dataset: each.test._asdict()
+            | {"unanswered": list(each.test.unanswered), "p_holm": p, "dev_n": each.dev_n, "overlap_n": each.overlap_n}
             for each, p in self.tests
         }
         return self._asdict() | {"tests": tests}
@@ -67,7 +68,7 @@ def _compare(sides: Sequence[Runs | AnswerFile], tests: list[str]) -> list[Compa
         raise InputError("A file holds the answers for one test set. Give --test once.")
     if len(files) == 2:
         gold = tests[0] if tests else _set_in_name(files, CORPORA)
-        return [compare_files(files[0], files[1], read_gold(gold).keys, corpus_name(gold))]
+        return [compare_files(files[0], files[1], read_gold(gold), corpus_name(gold))]
     offers = [side.test_names() for side in sides if isinstance(side, Runs)]
     shared = [name for name in offers[0] if name in offers[-1]]
     if not shared:

@@ -141,7 +141,7 @@ def test_a_concept_of_several_terms_keeps_its_id(tmp_path):
 
 def test_words_with_and_without_a_part_of_speech_are_not_silently_unrelated(tmp_path):
     train, test = save(tmp_path, [row | {"pos": "n"} for row in TRAIN], name="train"), save(tmp_path)
-    assert all(reference(load(str(test)), load(str(train)))["seen_word"].to_pylist())
+    assert all(reference(load(str(test)), load(str(train)), [False] * 4)["seen_word"].to_pylist())
     (tmp_path / "g.yaml").write_text("grid: {method: mfs, train: train.jsonl, test: test.jsonl}")
     with pytest.raises(InputError, match="which train has and test lacks"):
         resolve(*load_grid(str(tmp_path / "g.yaml")))

@@ -6,9 +6,8 @@ from collections import Counter
 import pytest
 
 from harness.data.catalog import load
-from harness.data.senseval_keys import read_sense_map, read_senseval_keys
 from harness.errors import InputError
-from harness.evaluation.senseval import senseval_figures
+from harness.evaluation.key_files import score
 from harness.locations import data_folder
 
 SENSEVAL_2 = """<?xml version="1.0" encoding="iso-8859-1" ?>
@@ -127,19 +126,23 @@ def test_without_a_dictionary_senses_come_from_training_and_never_from_test_gold
 def test_scoring_follows_sensevals_rules(tmp_path, answer, coarse, credit, attempted):
     (tmp_path / "answers").write_text(f"w 1 {answer}\nw 2 P\nw 9 a\n")
     (tmp_path / "map").write_text("a 2 c\nb 1 x 2 c\nd \n")
-    answers = {name: line.weights for name, line in read_senseval_keys(tmp_path / "answers").items()}
-    gold = {"1": ["a", "U"], "2": ["P", "d"], "3": ["d"]}
-    figures = senseval_figures(gold, answers, read_sense_map(tmp_path / "map") if coarse else {})
+    (tmp_path / "gold").write_text("w 1 a U\nw 2 P d\nw 3 d\n")
+    figures = score(tmp_path / "gold", tmp_path / "answers", sense_map=tmp_path / "map" if coarse else None)
     assert figures["precision"] == pytest.approx(100 * (credit + 1) / (attempted + 1))
     assert figures["recall"] == pytest.approx(100 * (credit + 1) / 3)
+
+
+@pytest.mark.parametrize("lines", ["a\na 2 b\nb 1 c", "b 1 c\na 2 b\na\nc", "a 2 b 1 c\na 2 b\nb"])
+def test_a_sense_map_may_list_a_sense_alone_and_with_a_parent(tmp_path, lines):
+    (tmp_path / "mine.sensemap").write_text(lines)
+    coarse = load(save(tmp_path)).sense_map
+    assert [coarse.get(sense, sense) for sense in "abc"] == ["c"] * 3
 
 
 def test_score_refuses_what_it_cannot_score(wsd, tmp_path):
     save(tmp_path)
     (tmp_path / "weights").write_text("call call.1 a/0,5\n")
-    (tmp_path / "all-words").write_text("call.1 call_for%2\n")
     assert "weight in 'a/0,5'" in wsd("score", "mine.xml.key", "weights", status=2).stderr
-    assert "expected a word, an instance id" in wsd("score", "mine.xml.key", "all-words", status=2).stderr
     assert "no .sensemap" in wsd("score", "mine.xml.key", "mine.xml.key", "--grain", "coarse", status=2).stderr
 
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.data.framework import read_framework_text
-from harness.data.keys import read_keys
+from harness.data.keys import KeyFile, read_keys
 from harness.data.lexical_sample import read_lexical_sample, read_lexical_sample_text
+from harness.data.sense_maps import read_sense_map
 from harness.data.senseval_dictionary import read_dictionary
-from harness.data.senseval_keys import read_sense_map, read_senseval_keys
 from harness.errors import InputError
 from harness.spec.grid import expand, load_grid
 from harness.spec.yaml_text import parse_yaml
@@ -48,7 +48,7 @@ def test_key_files_are_read_back_however_they_are_spaced(saved, keys, gap, end, 
         return "\ufeff" * marked + end.join(gap.join([*first, name, *senses]) for name, senses in keys.items())
 
     assert read_keys(saved(text())) == keys
-    assert {name: list(line.weights) for name, line in read_senseval_keys(saved(text("bank.n"))).items()} == keys
+    assert KeyFile.read(saved(text("bank.n"))).senses() == keys
 
 
 @seeded
@@ -123,6 +123,7 @@ def plan(path):
         (lambda path: load_site(str(path)), "nodes: 1\ntime_minutes: 4:00:00", "line 2: time_minutes: .*'4:00:00'"),
         (read_keys, "d0 a%1:14:00::\nd1 a%1:14:00::,a%1:17:01::", "line 2: only spaces may separate"),
         (read_sense_map, "a 2 b\na 2 c", "line 2: sense 'a' is repeated"),
+        (read_sense_map, "a 2 b\nb 2 a", "line 1: sense 'a' has ancestors that go round"),
         (read_lexical_sample, LEXICAL + "\n" + LEXICAL, "line 10: .* repeated id"),
         (read_lexical_sample, LEXICAL.replace("answer", "a"), "line 4: instance '1' has no <answer>"),
         (read_lexical_sample, '<instance id="0">\n' + LEXICAL, "line 1: this <instance> stands outside"),

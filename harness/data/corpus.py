@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from harness import ragged
 from harness.data.cache import Tables, flat
 from harness.data.inventory import NO_POS, PARTS_OF_SPEECH, CandidateRule, Candidates, Inventory, Sense, positions_in
-from harness.data.senseval_keys import SPECIAL_TAGS
+from harness.data.keys import SPECIAL_TAGS
 from harness.files import digest
 
 POS_LETTERS = dict(zip(PARTS_OF_SPEECH, "nvar", strict=True))

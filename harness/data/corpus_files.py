@@ -12,14 +12,14 @@ from harness.data.cache import Tables, cached
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Inventory
 from harness.data.jsonl_senses import SENSES_FILE, read_senses, senses_path
+from harness.data.sense_maps import read_sense_map
 from harness.data.senseval_dictionary import read_dictionary
-from harness.data.senseval_keys import read_sense_map
 from harness.errors import InputError
 from harness.files import digest, file_digest
 from harness.locations import companion
 
 # Raise this when a reader's output changes, so that cached copies are built again.
-_REVISION = 2
+_REVISION = 3
 
 Senses = Callable[[], Inventory]  # for a file with none of its own; called only then, since WordNet may be absent
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from harness import ragged
 from harness.data.corpus import Labelled
+from harness.errors import InputError
+
+_LEAST_REACHABLE = 0.1  # an inventory for other data may still fit a few instances by chance
 
 
 def reachable(data: Labelled) -> np.ndarray:
@@ -22,12 +25,24 @@ def coverage_notes(data: Labelled) -> list[str]:
     notes = []
     for gap, mask in gaps.items():
         if mask.any():
-            row = int(mask.argmax())
-            example = (
-                f"{data.corpus.column('id')[row]} ({data.corpus.words()[row]}: {' '.join(data.gold[row].as_py())})"
-            )
             notes.append(
-                f"{data.corpus.name}: {mask.sum():,} of {len(data):,} instances have {gap}, such as {example}."
-                " In a test they count as errors."
+                f"{data.corpus.name}: {mask.sum():,} of {len(data):,} instances have {gap},"
+                f" such as {_example(data, mask)}. In a test they count as errors."
             )
     return notes
+
+
+def check_inventory(data: Labelled, source: str) -> None:
+    """Refuses a corpus whose gold comes from another inventory, on which any method would score next to nothing."""
+    missed = ~reachable(data)
+    if len(data) and 1 - missed.mean() < _LEAST_REACHABLE:
+        raise InputError(
+            f"{source}: in {missed.sum():,} of {len(data):,} instances the inventory lists no gold sense for the word,"
+            f" such as {_example(data, missed)}. An X.data.xml corpus needs WordNet 3.0's sense keys. Other senses"
+            " need senses.jsonl beside a JSON Lines corpus, or a lexical sample's own dictionary."
+        )
+
+
+def _example(data: Labelled, chosen: np.ndarray) -> str:
+    row = int(chosen.argmax())
+    return f"{data.corpus.column('id')[row]} ({data.corpus.words()[row]}: {' '.join(data.gold[row].as_py())})"

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harness.data.cache import Tables
 from harness.data.corpus import Corpus, Instance, Labelled, Sentence
-from harness.data.senseval_keys import read_senseval_keys
+from harness.data.keys import KeyFile
 from harness.data.senseval_markup import read_lexelts, tag_attributes, words_in
 from harness.errors import InputError
 from harness.seeds import seed_for
@@ -40,11 +40,12 @@ def read_lexical_sample(data: Path) -> Tables:
     """Gold comes from the key file, or from the <answer> tags if there is none."""
     entries, key = _all_entries(data), key_path(data)
     if key.is_file():
-        lines = read_senseval_keys(key)
+        file = KeyFile.read(key, lexical_sample=True)
+        lines, senses = file.lines, file.senses()
         if strays := lines.keys() - {entry.id for entry in entries}:
             raise InputError(f"{key} has {len(strays)} ids that are not in {data}, such as '{min(strays)}'.")
         entries = [
-            entry._replace(item=line.item, answers=list(line.weights))
+            entry._replace(item=line.item, answers=senses[entry.id])
             if (line := lines.get(entry.id))
             else entry._replace(answers=[])
             for entry in entries

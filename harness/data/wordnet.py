@@ -14,7 +14,7 @@ from harness.data.inventory import PARTS_OF_SPEECH, Sense
 
 ADJECTIVE_MARKER = re.compile(r"\((a|p|ip)\)")
 _POS_OF_KEY_TYPE = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
-_POS_OF_LETTER = {"n": "noun", "v": "verb", "a": "adj", "s": "adj", "r": "adv"}
+POS_OF_LETTER = {"n": "noun", "v": "verb", "a": "adj", "s": "adj", "r": "adv"}
 _RELATIONS = {
     symbol: relation
     for relation, symbols in {
@@ -29,7 +29,7 @@ _RELATIONS = {
 }
 _EXAMPLE = re.compile(r'"(.*?)"')
 
-_Address = tuple[str, str]  # a synset's part of speech and offset
+Address = tuple[str, str]  # a synset's part of speech and offset
 
 
 def pos_of_key(key: str) -> str:
@@ -38,7 +38,7 @@ def pos_of_key(key: str) -> str:
 
 def read_wordnet(package: Traversable) -> Iterator[Sense]:
     definitions = {address: _definition(line) for address, line in _synset_lines(package).items()}
-    for key, offset, _, _ in sorted(_sense_index(package), key=lambda fields: int(fields[2])):
+    for key, offset, _, _ in sense_index(package):
         pos = pos_of_key(key)
         yield Sense(key, key.partition("%")[0], pos, definitions[pos, offset])
 
@@ -47,7 +47,7 @@ def read_synsets(package: Traversable, keys: Sequence[str]) -> Tables:
     """The concepts of an inventory with these keys."""
     lines = _synset_lines(package)
     rows = {address: row for row, address in enumerate(lines)}
-    of_key = {key: rows[pos_of_key(key), offset] for key, offset, _, _ in _sense_index(package)}
+    of_key = {key: rows[pos_of_key(key), offset] for key, offset, _, _ in sense_index(package)}
     irregular = [
         Inflection(form, lemma, pos)
         for pos in PARTS_OF_SPEECH
@@ -57,11 +57,13 @@ def read_synsets(package: Traversable, keys: Sequence[str]) -> Tables:
     return Concepts.tables([_synset(line, rows) for line in lines.values()], [of_key[key] for key in keys], irregular)
 
 
-def _sense_index(package: Traversable) -> list[list[str]]:
-    return [line.split() for line in package.joinpath("index.sense").read_text("utf-8").splitlines()]
+def sense_index(package: Traversable) -> list[list[str]]:
+    """Each sense's key, offset, number and count, with a word's senses in their order."""
+    lines = package.joinpath("index.sense").read_text("utf-8").splitlines()
+    return sorted(map(str.split, lines), key=lambda fields: int(fields[2]))
 
 
-def _synset_lines(package: Traversable) -> dict[_Address, str]:
+def _synset_lines(package: Traversable) -> dict[Address, str]:
     return {
         (pos, line[:8]): line
         for pos in PARTS_OF_SPEECH
@@ -74,14 +76,14 @@ def _definition(line: str) -> str:
     return _EXAMPLE.sub("", line.partition("|")[2]).strip().strip("; ")
 
 
-def _synset(line: str, rows: dict[_Address, int]) -> Concept:
+def _synset(line: str, rows: dict[Address, int]) -> Concept:
     head, _, gloss = line.partition("|")
     _, category, _, words, *fields = head.split()
     end = 2 * int(words, 16)
     synonyms = [ADJECTIVE_MARKER.sub("", word).replace("_", " ") for word in fields[:end:2]]
     pointers = fields[end + 1 : end + 1 + 4 * int(fields[end])]
     links = {
-        (rows[_POS_OF_LETTER[letter], offset], _RELATIONS[symbol])
+        (rows[POS_OF_LETTER[letter], offset], _RELATIONS[symbol])
         for symbol, offset, letter in zip(pointers[::4], pointers[1::4], pointers[2::4], strict=True)
         if symbol in _RELATIONS
     }

@@ -1,48 +1,41 @@
 """Scoring any system's key file against a gold key file or a corpus, in either official format."""
 
-import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.keys import read_fields, read_keys, respelt, speller
-from harness.data.senseval_keys import is_senseval_key, read_sense_map, read_senseval_keys
+from harness.data.answer_files import read_answers, warn_of_strays
+from harness.data.answer_sheets import AnswerSheet
+from harness.data.keys import KeyFile
+from harness.data.sense_maps import read_sense_map
+from harness.data.synsets import notation_of
 from harness.errors import InputError, unknown
-from harness.evaluation import scorer
-from harness.evaluation.senseval import senseval_figures
+from harness.evaluation.scorer import weighted_figures
 from harness.locations import companion
 
 
 class Gold(NamedTuple):
     keys: dict[str, list[str]]
-    lexical_sample: bool
+    sheet: AnswerSheet
     sense_map: Mapping[str, str] | None = None
 
 
 def score(
     gold: str | Path, answers: str | Path, *, grain: str | None = None, sense_map: str | Path | None = None
 ) -> dict[str, float]:
-    """The official scorer's figures, and `n`. `grain` is fine or coarse, for a lexical sample."""
+    """The official scorer's figures, `n`, and any `unanswered`. `grain` is fine or coarse, for a lexical sample."""
     if grain not in (None, "fine", "coarse"):
         raise unknown("grain", grain, ("fine", "coarse"))
-    gold, answers, sense_map = str(gold), Path(answers), None if sense_map is None else Path(sense_map)
+    gold, sense_map = str(gold), None if sense_map is None else Path(sense_map)
     right = read_gold(gold)
     coarse = grain == "coarse" or (grain is None and sense_map is not None)
-    if right.lexical_sample:
-        spell = speller(right.keys)
-        weights = {
-            name: {spell(name, key): weight for key, weight in line.weights.items()}
-            for name, line in read_senseval_keys(answers).items()
-        }
-        _check_ids(right.keys, weights, gold, answers)
-        figures = senseval_figures(right.keys, weights, _sense_map(right, gold, sense_map) if coarse else {})
-    elif coarse:
+    if coarse and not right.sheet.lexical_sample:
         raise InputError(f"Coarse-grained scoring is for lexical samples, and {gold} is not one.")
-    else:
-        given = respelt(read_keys(answers), right.keys)
-        _check_ids(right.keys, given, gold, answers)
-        figures = scorer.score(right.keys, given)._asdict() | {"macro_f1": scorer.macro_f1(right.keys, given)}
-    return figures | {"n": len(right.keys)}
+    given = read_answers(Path(answers), right.sheet)
+    warn_of_strays([given], right.sheet.name)
+    figures = weighted_figures(right.keys, given.weights, _sense_map(right, gold, sense_map) if coarse else {})
+    unanswered = len(right.keys) - len(given.weights)
+    return figures | {"n": len(right.keys)} | ({"unanswered": unanswered} if unanswered else {})
 
 
 def read_gold(gold: str) -> Gold:
@@ -54,17 +47,18 @@ def read_gold(gold: str) -> Gold:
     if not path.is_file() or is_corpus_file(path):
         data = load(gold)
         keys = dict(zip(data.corpus.column("id").to_pylist(), data.gold.to_pylist(), strict=True))
-        return Gold(keys, data.corpus.items() is not None, data.sense_map)
-    if lexical_sample := is_senseval_key(path):
-        keys = {name: list(line.weights) for name, line in read_senseval_keys(path).items()}
-    else:
-        keys = read_keys(path)
-    if not keys:
+        return Gold(keys, AnswerSheet.of(data.corpus).with_gold(keys), data.sense_map)
+    file = KeyFile.read(path)
+    if not (keys := file.senses()):
         raise InputError(f"{gold} is empty.")
     if bare := [name for name in keys if not keys[name]]:
-        line = next(number for number, fields in read_fields(path) if bare[0] in fields[:2])
-        raise InputError(f"{gold}, line {line}: instance '{bare[0]}' has no gold key.")
-    return Gold(keys, lexical_sample)
+        raise InputError(f"{file.where(bare[0])}: instance '{bare[0]}' has no gold key.")
+    first, *others = keys
+    if others and not notation_of(keys[first][0]) and all(notation_of(keys[name][0]) for name in others):
+        raise InputError(
+            f"{file.where(first)}: '{keys[first][0]}' is no WordNet sense. Delete the line if it is a heading."
+        )
+    return Gold(keys, AnswerSheet(path.name, keys, file.lexical_sample))
 
 
 def _sense_map(right: Gold, gold: str, given: Path | None) -> Mapping[str, str]:
@@ -74,14 +68,3 @@ def _sense_map(right: Gold, gold: str, given: Path | None) -> Mapping[str, str]:
     if path is None:
         raise InputError(f"{gold} has no .sensemap file beside it. Name one with --sense-map.")
     return read_sense_map(path)
-
-
-def _check_ids(right: Collection[str], given: Collection[str], gold: str, answers: Path) -> None:
-    strays = [name for name in given if name not in right]
-    if len(strays) == len(given):
-        example = f" Its first is '{strays[0]}', and the gold's is '{next(iter(right))}'." if strays else ""
-        raise InputError(f"No instance id of {answers} is in {gold}.{example}")
-    if strays:
-        logging.getLogger("harness").warning(
-            f"Skipped {len(strays):,} answers whose ids are not in the gold, such as '{strays[0]}'."
-        )

@@ -1,6 +1,7 @@
 """The instances that count towards a figure, and how a run did on each."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from harness import ragged
 from harness.data.cache import flat
+from harness.data.identity import edition_ids, gold_hashes, instance_ids, with_repeats_apart
 from harness.data.inventory import PARTS_OF_SPEECH, positions_in
 from harness.evaluation.scorer import Coded, Figures, judge
 from harness.spec.analysis import SUBSETS, Measure
@@ -24,12 +26,7 @@ def merged(references: Sequence[pa.Table]) -> pa.Table:
     for name in _RELATIONS:
         either = np.any([reference[name].to_numpy() for reference in references], axis=0)
         table = table.set_column(table.column_names.index(name), name, pa.array(either))
-    # A sentence may stand twice in a set, and then both count.
-    fingerprints = table["fingerprint"].to_numpy()
-    order = np.argsort(fingerprints, kind="stable")
-    repeats = np.empty_like(order)
-    repeats[order] = np.arange(len(order)) - fingerprints[order].searchsorted(fingerprints[order])
-    return table.append_column("identity", pa.array(fingerprints + repeats))
+    return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,26 +35,39 @@ class Basis:
 
     table: pa.Table  # their rows of the references
     rows: np.ndarray  # their places in the sets
-    overlapping: int  # how many instances of the sets are in documents that were trained on
+    identities: np.ndarray  # of their text and gold
+    overlapping: int  # how many instances of the sets were seen in training
     in_dev: int  # how many of those that count are dev instances
+    disputed: dict[str, int]  # by the set that decided, how many of those that count have other gold in a later set
 
     @classmethod
-    def of(cls, references: Sequence[pa.Table], dev: np.ndarray, *, keep_dev: bool, keep_overlap: bool) -> "Basis":
-        """An instance that several sets share counts once. `dev` holds the fingerprints of the dev instances."""
+    def of(
+        cls, sets: Mapping[str, pa.Table], dev: Sequence[pa.Table], *, keep_dev: bool, keep_overlap: bool
+    ) -> "Basis":
+        """From the references of the sets by name. An instance that several share counts once, as the first has it."""
+        references = list(sets.values())
         table = pa.concat_tables(references).combine_chunks()
-        counted = np.zeros(len(table), dtype=bool)
-        counted[np.unique(table["identity"].to_numpy(), return_index=True)[1]] = True
-        in_dev, overlaps = np.isin(table["fingerprint"].to_numpy(), dev), table["overlaps"].to_numpy()
-        counted &= keep_dev | ~in_dev
+        ids, gold = instance_ids([*references, *dev]), list(map(gold_hashes, references))
+        instances = np.concatenate(ids[: len(sets)])
+        in_dev = np.isin(instances, np.concatenate([instances[:0], *ids[len(sets) :]]))
+        overlaps = np.isin(instances, instances[table["overlaps"].to_numpy()])
+        apart = np.concatenate([with_repeats_apart(*each) for each in zip(ids, gold, strict=False)])
+        _, firsts, of_row = np.unique(apart, return_index=True, return_inverse=True)
+        counted = np.isin(np.arange(len(table)), firsts) & (keep_dev | ~in_dev)
         rows = np.flatnonzero(counted & (keep_overlap | ~overlaps))
-        return cls(table.take(rows), rows, int(overlaps[counted].sum()), int(in_dev[rows].sum()))
+        deciding, golds = firsts[of_row], np.concatenate(gold)
+        names = np.repeat(list(sets), [len(each) for each in references])
+        return cls(
+            table.take(rows),
+            rows,
+            np.concatenate(list(map(edition_ids, references)))[rows],
+            overlapping=int(overlaps[counted].sum()),
+            in_dev=int(in_dev[rows].sum()),
+            disputed=Counter(names[np.intersect1d(deciding[golds != golds[deciding]], rows)].tolist()),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    @cached_property
-    def identities(self) -> np.ndarray:
-        return self.table["identity"].to_numpy()
 
     @cached_property
     def subsets(self) -> dict[str, np.ndarray]:
@@ -90,6 +100,10 @@ class Marks(NamedTuple):
     identities: np.ndarray
     credits: np.ndarray
 
+    @property
+    def unanswered(self) -> int:
+        return int(np.isnan(self.credits).sum())
+
 
 class Outcome(NamedTuple):
     basis: Basis
@@ -99,6 +113,9 @@ class Outcome(NamedTuple):
     def marks(self, measure: Measure = "f1") -> Marks:
         chosen = self.basis.subsets[measure] if measure in SUBSETS else slice(None)
         return Marks(self.basis.identities[chosen], self.credits[chosen])
+
+    def unanswered(self, measure: Measure = "f1") -> int:
+        return self.marks(measure).unanswered
 
     def value(self, measure: Measure = "f1") -> float | None:
         """A subset's name means F1 on it. None where there is no instance to measure on."""

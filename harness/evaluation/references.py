@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from harness import ragged
 from harness.data.cache import flat
-from harness.data.corpus import Corpus, Labelled
+from harness.data.corpus import Labelled
 from harness.data.coverage import reachable
+from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
+from harness.data.overlap import OverlapFinder
 from harness.data.selection import Selection
 from harness.methods.baselines import sense_frequencies
 from harness.spec.entries import grouped
@@ -28,24 +30,26 @@ _COLUMNS = (
 
 def has_reference_columns(table: pa.Table) -> bool:
     types = dict(zip(table.column_names, table.schema.types, strict=True))
-    return all(types.get(name) == kind for name, kind in _COLUMNS.items())
+    hashes = [types.get(name, pa.int64()) == pa.int64() for name in TEXT_HASHES]
+    return all(hashes) and all(types.get(name) == kind for name, kind in _COLUMNS.items())
 
 
 def save_references(sweep: Sweep, results: Results) -> None:
-    wanted = {test.reference: (run, test) for run in sweep.runs for test in run.scored_sets()}
+    wanted, finder = {test.reference: (run, test) for run in sweep.runs for test in run.scored_sets()}, OverlapFinder()
     for run, test in wanted.values():
         if not (path := results.reference_path(test)).is_file():
-            selection, train = Selection.of(run.settings), run.load("train")
-            trained_on = None if train is None else selection.for_training(train)
-            write_parquet(path, reference(run.load_test(test), trained_on))
+            selection, train, whole = Selection.of(run.settings), run.load("train"), run.load_whole(test)
+            trained_on, tested = None if train is None else selection.for_training(train), selection.for_testing(whole)
+            overlaps = finder.overlaps(whole, train, run.method_class().shown_texts(run.settings))
+            write_parquet(path, reference(tested, trained_on, overlaps[tested.corpus.whole_rows()]))
 
 
-def reference(test: Labelled, train: Labelled | None) -> pa.Table:
+def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> pa.Table:
     """A row for each instance, in the order of a run's scores."""
     corpus = test.corpus
     candidates = corpus.candidates()
     first_is_gold = np.append(test.is_gold(candidates), False)[candidates.offsets[:-1]] & (candidates.counts > 0)
-    seen_sense = seen_word = overlaps = frequent = np.zeros(len(test), dtype=bool)
+    seen_sense = seen_word = frequent = np.zeros(len(test), dtype=bool)
     if train is not None:
         keys, offsets = flat(test.gold)
         seen_sense = ragged.first_true(positions_in(keys, flat(train.gold)[0]) >= 0, offsets) >= 0
@@ -53,14 +57,12 @@ def reference(test: Labelled, train: Labelled | None) -> pa.Table:
         tested, trained = (each.words() if by_pos else each.column("lemma") for each in (corpus, train.corpus))
         seen_word = positions_in(tested, trained.unique()) >= 0
         frequent = is_listed(sense_frequencies(train, corpus).answers(), np.arange(len(test)), test.gold)
-        overlaps = in_shared_documents(corpus, train.corpus)
+    identity = identity_table(test)
     return pa.table(
         {
-            "instance": corpus.column("id"),
-            "fingerprint": corpus.column("fingerprint"),
+            **dict(zip(identity.column_names, identity.columns, strict=True)),
             "word": corpus.words(),
             "pos": corpus.column("pos"),
-            "gold": test.gold,
             "first_sense": first_is_gold,
             "seen_sense": seen_sense,
             "seen_word": seen_word,
@@ -81,14 +83,3 @@ def _coarse_gold(test: Labelled) -> pa.Array:
     tops = ([coarse.get(key, key) for key in keys] for keys in test.gold.to_pylist())
     lists = [[key for top in each for key in (top, *members.get(top, ()))] for each in tops]
     return pa.array(lists, pa.list_(pa.string()))
-
-
-def in_shared_documents(test: Corpus, train: Corpus) -> np.ndarray:
-    """For each test instance, whether most sentences of its document also stand in the training corpus.
-
-    Single sentences would not do: short ones recur by chance, and corrected editions change some.
-    """
-    shared = np.isin(test.sentences["fingerprint"].to_numpy(), train.sentences["fingerprint"].to_numpy())
-    document = positions_in(test.sentences["document"], test.sentences["document"].unique())
-    mostly_shared = 2 * np.bincount(document, weights=shared) > np.bincount(document)
-    return mostly_shared[document[test.column("sentence").to_numpy()]]

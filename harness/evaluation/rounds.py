@@ -58,7 +58,8 @@ def curves_of(study: Study, entry: Entry, names: Sequence[str]) -> Curves | None
     basis, folder = study.basis(entry, names, pooled=len(names) > 1), study.results.run(entry.run.id)
     if not len(basis):
         return None
-    stored = (read_parquet(folder.scores_path(test), ["round_answers"]) for name in names if (test := entry.test(name)))
+    tests = filter(None, map(entry.test, study.in_grid_order(names)))
+    stored = (read_parquet(folder.scores_path(test), ["round_answers"]) for test in tests)
     answers, offsets = flat(pa.concat_tables(stored)["round_answers"].take(basis.rows))
     return Curves(basis.table, is_listed(answers, ragged.owners(offsets), basis.table["gold"]).reshape(len(basis), -1))
 

@@ -1,11 +1,14 @@
 """Precision, recall and F1 as the evaluation framework's scorer gives them, and macro F1 (Maru et al. 2022)."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 Keys = Mapping[str, Sequence[str]]
+Weights = Mapping[str, Mapping[str, float]]
 
 
 class Figures(NamedTuple):
@@ -76,3 +79,27 @@ def score(gold: Keys, answers: Keys) -> Figures:
 
 def macro_f1(gold: Keys, answers: Keys) -> float:
     return judge_keys(gold, answers).macro_f1
+
+
+def weighted_credits(gold: Keys, answers: Weights) -> np.ndarray:
+    """For each instance, the weight that its answer puts on gold keys; NaN if it has none."""
+    return np.array(
+        [sum(answers[name].get(key, 0) for key in gold[name]) if answers.get(name) else np.nan for name in gold], float
+    )
+
+
+def weighted_figures(gold: Keys, answers: Weights, sense_map: Mapping[str, str]) -> dict[str, float]:
+    """By the rules of Senseval's `scorer2` (Melamed and Resnik 2000), which for equal shares are the framework's.
+
+    An answer earns the weight that it puts on gold keys, and attempts its whole weight. With a sense map, answers and
+    gold are compared by their coarse senses. Macro F1 takes an instance's heaviest answers.
+    """
+    right = {name: list(dict.fromkeys(sense_map.get(key, key) for key in keys)) for name, keys in gold.items()}
+    given: dict[str, dict[str, float]] = {name: defaultdict(float) for name in right}
+    for name, weights in given.items():
+        for key, weight in answers.get(name, {}).items():
+            weights[sense_map.get(key, key)] += weight
+    heaviest = {name: [key for key in each if each[key] == max(each.values())] for name, each in given.items()}
+    credit = math.fsum(np.nan_to_num(weighted_credits(right, given)))
+    attempted = math.fsum(weight for weights in given.values() for weight in weights.values())
+    return Figures.of(credit, attempted, len(right))._asdict() | {"macro_f1": macro_f1(right, heaviest)}

@@ -1,20 +1,21 @@
 """Comparing two things named on the command line: runs of any saved sweep, or files of answers."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from harness.data.keys import respelt
+from harness.data.answer_files import read_answers, warn_of_strays
+from harness.data.answer_sheets import AnswerSheet
+from harness.data.identity import edition_ids
 from harness.errors import InputError
+from harness.evaluation.key_files import Gold
 from harness.evaluation.outcomes import Basis, Marks, Outcome
-from harness.evaluation.scorer import Keys, judge_keys
+from harness.evaluation.scorer import weighted_credits
 from harness.evaluation.significance import Difference, compare
 from harness.evaluation.study import Study
-from harness.methods.answers import read_answers
 from harness.spec.analysis import POOLED
 from harness.spec.entries import REPLICATES, Entry, named_by, systems_of, varying
 from harness.spec.filters import describe
@@ -24,31 +25,20 @@ class Compared(NamedTuple):
     dataset: str
     test: Difference
     dev_n: int = 0  # how many of the instances are dev instances
-    overlap_n: int = 0  # how many instances of the set are in documents that a side trained on
+    overlap_n: int = 0  # how many instances of the set a side saw in training
     overlap_kept: bool = False
+    disputed: Mapping[str, int] = {}  # by the set whose gold decides, how many instances have other gold in another
+    outdated: bool = False  # whether a side's references are those of version 0.2
 
 
-class AnswerFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+class AnswerFile(NamedTuple):
+    path: Path
 
-    @cached_property
-    def _answers(self) -> Keys:
-        return read_answers(self.path)
-
-    def credits(self, gold: Keys, dataset: str) -> np.ndarray:
-        """Test sets reuse ids, so a file for another set is known by its senses."""
-        credits = judge_keys(gold, respelt(self._answers, gold)).credits
-        if np.isnan(credits).all():
-            raise InputError(f"No instance id of {self.path} is in {dataset}.")
-        lemmas = [
-            (gold[name][0].partition("%")[0], keys[0].partition("%")[0])
-            for name, keys in self._answers.items()
-            if keys and name in gold and "%" in gold[name][0]
-        ]
-        if 2 * sum(right != given for right, given in lemmas) > len(lemmas):
-            raise InputError(f"{self.path} holds answers for other words than those of {dataset}. Check --test.")
-        return credits
+    def credits(self, gold: Gold) -> np.ndarray:
+        answered = read_answers(self.path, gold.sheet)
+        answered.check_whole()
+        warn_of_strays([answered], gold.sheet.name)
+        return weighted_credits(gold.keys, answered.weights)
 
 
 class Runs:
@@ -63,6 +53,7 @@ class Runs:
             raise InputError(f"`select` has not chosen '{text}', so it has no test figures.")
         # Sweeps share runs. The copy that leaves out overlap and has the most test sets comes last, and is kept.
         shown.sort(key=lambda entry: (study_of[entry].analysis.overlap == "exclude", len(entry.run.tests)))
+        self._copies = {entry: study_of[entry] for entry in shown}
         self.entries = {entry: study_of[entry] for entry in {entry.run.id: entry for entry in shown}.values()}
         systems = systems_of(self.entries)
         draws = {tuple(map(entry.settings.get, REPLICATES)) for entry in self.entries}
@@ -79,7 +70,8 @@ class Runs:
         return [test.name for test in first.run.tests if all(entry.test(test.name) for entry in self.entries)]
 
     def references(self, dataset: str) -> list[pa.Table]:
-        return [study.reference(entry, dataset) for entry, study in self.entries.items()]
+        """Those of every sweep that has the runs, since each may mean another set by the name."""
+        return [study.reference(entry, dataset) for entry, study in self._copies.items() if entry.test(dataset)]
 
     def outcomes(self, dataset: str, pool: Sequence[str]) -> list[Outcome]:
         return [_finished(study, entry, dataset, pool) for entry, study in self.entries.items()]
@@ -91,8 +83,8 @@ def _finished(study: Study, entry: Entry, dataset: str, pool: Sequence[str]) -> 
     return outcome
 
 
-def compare_files(a: AnswerFile, b: AnswerFile, gold: Keys, dataset: str) -> Compared | None:
-    first, second = ([Marks(np.arange(len(gold)), side.credits(gold, dataset))] for side in (a, b))
+def compare_files(a: AnswerFile, b: AnswerFile, gold: Gold, dataset: str) -> Compared | None:
+    first, second = ([Marks(np.arange(len(gold.keys)), side.credits(gold))] for side in (a, b))
     test = compare(first, second)
     return Compared(dataset, test) if test else None
 
@@ -101,23 +93,40 @@ def compare_on(dataset: str, sides: Sequence[Runs | AnswerFile], pool: Sequence[
     """At least one side is runs, whose saved reference also judges a file. None if no instance counts for both."""
     runs = [side for side in sides if isinstance(side, Runs)]
     for name in pool if dataset == POOLED else [dataset]:
-        first, *others = (table.select(["fingerprint", "gold"]) for side in runs for table in side.references(name))
-        if not all(map(first.equals, others)):
-            raise InputError(f"The runs were scored on different instances or gold keys of {name}.")
+        if len({np.sort(edition_ids(table)).tobytes() for side in runs for table in side.references(name)}) > 1:
+            raise InputError(
+                f"The runs were scored on different instances or gold keys of {name}. If two sweeps have sets of that"
+                " name, say which with --grid."
+            )
     outcomes = {side: side.outcomes(dataset, pool) for side in runs}
     bases = [outcome.basis for each in outcomes.values() for outcome in each]
+    entries = [(entry, study) for side in runs for entry, study in side.entries.items()]
+    disputed = {name: count for basis in bases for name, count in basis.disputed.items()}
+    if disputed and len({study.in_grid_order(pool) for _, study in entries}) > 1:
+        raise InputError(
+            f"{' and '.join(pool)} share instances with other gold, and the runs' grids list these sets in different"
+            " orders. Name one sweep with --grid, or one set with --test."
+        )
     marks = [
         [outcome.marks() for outcome in outcomes[side]]
         if isinstance(side, Runs)
-        else [_file_marks(side, runs[0].references(dataset)[0], bases[0], dataset)]
+        else [_file_marks(side, entries[0][1].reference(entries[0][0], dataset), bases[0], dataset)]
         for side in sides
     ]
-    test = compare(*marks)
-    overlap = max(basis.overlapping for basis in bases)
-    kept = all(study.analysis.overlap == "keep" for side in runs for study in side.entries.values())
-    return Compared(dataset, test, max(basis.in_dev for basis in bases), overlap, kept) if test else None
+    if (test := compare(*marks)) is None:
+        return None
+    return Compared(
+        dataset,
+        test,
+        dev_n=max(basis.in_dev for basis in bases),
+        overlap_n=max(basis.overlapping for basis in bases),
+        overlap_kept=all(study.analysis.overlap == "keep" for _, study in entries),
+        disputed=disputed,
+        outdated=any(study.is_outdated(entry) for entry, study in entries),
+    )
 
 
 def _file_marks(file: AnswerFile, reference: pa.Table, basis: Basis, dataset: str) -> Marks:
-    gold = dict(zip(reference["instance"].to_pylist(), reference["gold"].to_pylist(), strict=True))
-    return Marks(basis.identities, file.credits(gold, dataset)[basis.rows])
+    keys = dict(zip(reference["instance"].to_pylist(), reference["gold"].to_pylist(), strict=True))
+    gold = Gold(keys, AnswerSheet(dataset, keys, reference["lexical_sample"][0].as_py()))
+    return Marks(basis.identities, file.credits(gold)[basis.rows])

@@ -31,6 +31,7 @@ class Difference(NamedTuple):
     high: float
     p: float
     n: int
+    unanswered: tuple[int, int]  # for each side, the most of those instances that one of its runs did not answer
 
 
 def interval(runs: Sequence[Marks]) -> tuple[float, float]:
@@ -57,7 +58,8 @@ def compare(a: Sequence[Marks], b: Sequence[Marks]) -> Difference | None:
     gap, margin = first - second, error * _critical(freedom) + step
     excess = abs(gap) - step
     p = 1.0 if excess <= 0 else 2 * float(stdtr(freedom, -excess / error)) if error else 2.0 ** (1 - n)
-    return Difference(first, second, gap, max(gap - margin, -100.0), min(gap + margin, 100.0), p, n)
+    of_a, of_b = (int(np.isnan(side).sum(axis=1).max()) for side in sides)
+    return Difference(first, second, gap, max(gap - margin, -100.0), min(gap + margin, 100.0), p, n, (of_a, of_b))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

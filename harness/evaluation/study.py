@@ -1,13 +1,13 @@
 """A sweep's results so far: what each run scored, what `select` chose, and the ensembles that follow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
+from harness.data.identity import has_text_hashes
 from harness.errors import InputError
 from harness.evaluation.outcomes import Basis, Outcome, merged
 from harness.evaluation.selection import ranked
@@ -36,7 +36,8 @@ class Study:
         self._basis = cache(self._make_basis)
         self._outcome = cache(self._judge)
         self._dev_sets = frozenset(run.dev for run in sweep.runs if run.dev)
-        self._fingerprints = cache(self._join_fingerprints)
+        self._dev_references = cache(self._distinct_references)
+        self._test_order = [*sweep.test_order, *(test.name for run in sweep.runs for test in run.scored_sets())]
         self.provenance = cache(lambda entry: results.run(entry.run.id).read_provenance())
         self.status = cache(self._status)
         self.verdicts = [self._verdict(contest) for contest in contests_of(self.runs, self.analysis.select)]
@@ -87,7 +88,11 @@ class Study:
         names = [dataset] if dataset != POOLED else pool or [test.name for test in entry.run.tests]
         if not names or not set(names) <= set(self.reported_sets(entry)):
             return None
-        return self._outcome(entry, tuple(names), dataset == POOLED)
+        return self._outcome(entry, self.in_grid_order(names), dataset == POOLED)
+
+    def in_grid_order(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Test sets as the grid first lists them, which is how every system's pool joins them."""
+        return tuple(sorted(names, key=self._test_order.index))
 
     def dev_f1(self, entries: Sequence[Entry]) -> float | None:
         """The mean F1 of runs on their dev sets. None unless every one has it."""
@@ -99,11 +104,17 @@ class Study:
         sources = entry.sources()
         # A pool leaves out every dev set of the sweep, so that it is the same for runs that have none.
         dev = self._dev_sets if pooled else frozenset(source.run.dev for source in sources if source.run.dev)
-        return self._basis(tuple(frozenset(source.test(name) for source in sources) for name in names), dev, pooled)
+        sets = (frozenset(source.test(name) for source in sources) for name in self.in_grid_order(names))
+        return self._basis(tuple(sets), dev, pooled)
 
     def reference(self, entry: Entry, dataset: str) -> pa.Table:
         """All of a set's instances and their gold keys."""
         return self._reference(entry.test(dataset))
+
+    def is_outdated(self, entry: Entry) -> bool:
+        """Whether a reference of the entry's is one of version 0.2, which found less overlap and fewer editions."""
+        tests = (test for source in entry.sources() for test in source.run.scored_sets())
+        return not all(has_text_hashes(self._reference(test)) for test in tests)
 
     def _read_reference(self, test: TestSet) -> pa.Table:
         if not (path := self.results.find_reference(test)).is_file():
@@ -111,13 +122,14 @@ class Study:
         return read_parquet(path)
 
     def _make_basis(self, sets: Sequence[frozenset[TestSet]], dev: frozenset[TestSet], pooled: bool) -> Basis:
-        references = [merged([self._reference(test) for test in versions]) for versions in sets]
+        references = {next(iter(versions)).name: merged([*map(self._reference, versions)]) for versions in sets}
         keep_overlap = self.analysis.overlap == "keep"
-        return Basis.of(references, self._fingerprints(dev), keep_dev=not pooled, keep_overlap=keep_overlap)
+        return Basis.of(references, self._dev_references(dev), keep_dev=not pooled, keep_overlap=keep_overlap)
 
-    def _join_fingerprints(self, sets: frozenset[TestSet]) -> np.ndarray:
-        chunks = [chunk for test in sets for chunk in self._reference(test)["fingerprint"].chunks]
-        return pa.chunked_array(chunks, pa.int64()).unique().to_numpy()
+    def _distinct_references(self, sets: frozenset[TestSet]) -> list[pa.Table]:
+        """One for each list of instances, whatever its runs were trained on."""
+        tables = map(self._reference, sorted(sets, key=lambda test: (test.digest, test.reference)))
+        return list({table["fingerprint"].to_numpy().tobytes(): table for table in tables}.values())
 
     def _judge(self, entry: Entry, names: tuple[str, ...], pooled: bool) -> Outcome | None:
         folder = self.results.run(entry.run.id)

@@ -1,43 +1,24 @@
 """Another system's file of answers, as a method that looks each instance up in it."""
 
-import logging
 from collections.abc import Sequence
-from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from harness import ragged
-from harness.data.corpus import Corpus
-from harness.data.keys import read_keys, speller
-from harness.data.senseval_keys import is_senseval_key, read_senseval_keys
+from harness.data.answer_files import Answered, read_answers, warn_of_strays
+from harness.data.answer_sheets import AnswerSheet, candidate_keys
+from harness.data.corpus import Corpus, Labelled
+from harness.data.identity import identity_table, instance_ids
+from harness.data.keys import KeyFile
+from harness.data.synsets import notation_of
 from harness.errors import InputError
 from harness.files import digest
 from harness.methods.base import Method
 from harness.scores import Scores
 from harness.spec.settings import Settings
-
-
-def read_answers(path: Path) -> dict[str, list[str]]:
-    """From a key file in either official format."""
-    if not is_senseval_key(path):
-        return read_keys(path)
-    lines = read_senseval_keys(path)
-    for name, line in lines.items():
-        if not np.allclose(list(line.weights.values()), 1 / max(len(line.weights), 1)):
-            raise InputError(f"{path}: '{name}' has weighted answers, which only `wsd score` takes.")
-    return {name: list(line.weights) for name, line in lines.items()}
-
-
-def _single_answers(path: Path) -> dict[str, str]:
-    answers = read_answers(path)
-    if several := [name for name, keys in answers.items() if len(keys) > 1]:
-        raise InputError(
-            f"{path}: '{several[0]}' has several answers, and a run gives one for each instance."
-            " `wsd score` and `wsd compare` take such a file, and share the credit out."
-        )
-    return {name: keys[0] for name, keys in answers.items() if keys}
 
 
 class AnswerSettings(Settings):
@@ -52,25 +33,19 @@ class Answers(Method[AnswerSettings]):
 
     @classmethod
     def file_version(cls, path: Path) -> str:
-        return digest(_single_answers(path))
-
-    @cached_property
-    def _answers(self) -> dict[str, str]:
-        return _single_answers(self.settings.answers)
-
-    def prepare(self, corpora: Sequence[Corpus]) -> None:
-        used = {name for corpus in corpora for name in self._names(corpus.whole())}
-        if strays := [name for name in self._answers if name not in used]:
-            logging.getLogger("harness").warning(
-                f"{self.settings.answers.name}: {len(strays):,} answers are for no instance of"
-                f" {', '.join(corpus.name for corpus in corpora)}, such as '{strays[0]}'. They are skipped."
-            )
+        """Of the answers, whatever their order and spacing."""
+        file = KeyFile.read(path, if_unclear=False)
+        spell = str if file.lexical_sample else str.lower
+        answers = {name: spell(" ".join(line.fields)) for name, line in file.lines.items() if line.fields}
+        # Stored runs of version 0.2 counted these spellings as wrong, and must not be taken for this one.
+        respelt = any(_was_misread(answer) for answer in answers.values())
+        return digest(answers, "respelt") if respelt else digest(answers)
 
     def score(self, corpus: Corpus) -> Scores:
-        names = self._names(corpus.whole())
-        answers = self._spelt_answers([names[row] for row in corpus.whole_rows()], corpus)
+        weights = _single_answers(self.settings.answers, corpus.whole()).weights
         senses, votes = [], []
-        for answer, offered in zip(answers, _candidate_keys(corpus), strict=True):
+        for name, offered in zip(corpus.column("id").to_pylist(), candidate_keys(corpus), strict=True):
+            answer = next(iter(weights.get(name, ())), None)
             senses.append(offered if answer is None or answer in offered else [*offered, answer])
             votes += [np.nan if answer is None else key == answer for key in senses[-1]]
         return Scores(
@@ -82,32 +57,36 @@ class Answers(Method[AnswerSettings]):
             corpus.items(),
         )
 
-    def _spelt_answers(self, names: list[str], corpus: Corpus) -> list[str | None]:
-        spell = speller(dict(zip(names, _candidate_keys(corpus), strict=True)))
-        return [spell(name, self._answers[name]) if name in self._answers else None for name in names]
 
-    def _names(self, corpus: Corpus) -> list[str]:
-        """What the file calls each instance. A file for a union such as `all` puts the set's name before each id."""
-        ids = corpus.column("id").to_pylist()
-        for names in ([f"{corpus.name}.{name}" for name in ids], ids):
-            if any(name in self._answers for name in names):
-                self._check_words(names, corpus)
-                return names
-        example = f" Its first is '{next(iter(self._answers))}', and the set's is '{ids[0]}'." if self._answers else ""
-        raise InputError(f"No instance id of {self.settings.answers} is in {corpus.name}.{example}")
+def _was_misread(answer: str) -> bool:
+    return (
+        notation_of(answer) in ("offset", "name") or "/" in answer or answer.startswith("wn:") or answer.endswith(".0")
+    )
 
-    def _check_words(self, names: list[str], corpus: Corpus) -> None:
-        """Test sets reuse ids, so a file for another set is known by its senses."""
-        offers = zip(self._spelt_answers(names, corpus), _candidate_keys(corpus), strict=True)
-        fitting = [answer in offered for answer, offered in offers if answer is not None]
-        if 2 * sum(fitting) < len(fitting):
+
+def _single_answers(path: Path, corpus: Corpus) -> Answered:
+    answered = read_answers(path, AnswerSheet.of(corpus))
+    if several := [name for name, weights in answered.weights.items() if len(weights) > 1]:
+        raise InputError(
+            f"{answered.where(several[0])}: '{several[0]}' has several answers, and a run gives one for each instance."
+            " `wsd score` and `wsd compare` take such a file, and share the credit out."
+        )
+    answered.check_whole()
+    return answered
+
+
+def check_answers(path: Path, tests: Sequence[Labelled]) -> None:
+    """Refuses a file that cannot be a run on all these sets. A line answers one instance, in any of its editions."""
+    readings = [_single_answers(path, test.corpus) for test in tests]
+    instance_of_line: list[dict[str, int]] = []
+    for test, answered, ids in zip(tests, readings, instance_ids(list(map(identity_table, tests))), strict=True):
+        rows = zip(test.corpus.column("id").to_pylist(), ids.tolist(), strict=True)
+        instance_of_line.append({answered.prefix + name: each for name, each in rows if name in answered.weights})
+    for (first, ours), (second, theirs) in combinations(zip(tests, instance_of_line, strict=True), 2):
+        if clash := next((name for name in ours if theirs.get(name, ours[name]) != ours[name]), None):
             raise InputError(
-                f"Most answers in {self.settings.answers} are no senses of the words in {corpus.name}."
-                " Give its block a `test` of its own."
+                f"{readings[0].file.where(clash)}: the id '{clash}' names one instance in {first.corpus.name} and"
+                f" another in {second.corpus.name}, so the answer cannot be for both. Give the file's block only the"
+                f" `test` that it is for, or put the set's name before each id, as in '{first.corpus.name}.{clash}'."
             )
-
-
-def _candidate_keys(corpus: Corpus) -> list[list[str]]:
-    candidates = corpus.candidates()
-    keys = corpus.inventory.keys.take(candidates.senses)
-    return pa.LargeListArray.from_arrays(candidates.offsets, keys).to_pylist()
+    warn_of_strays(readings, ", ".join(test.corpus.name for test in tests))

@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 from harness.evaluation import significance
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
+from harness.reporting.labels import span
 from harness.spec.analysis import POOLED, SUBSETS, Measure
 from harness.spec.entries import Entry, System
 
@@ -47,6 +48,11 @@ class Summary:
             return None
         return significance.interval([outcome.marks(self.measure) for outcome in self.outcomes])
 
+    @cached_property
+    def unanswered(self) -> list[int]:
+        """How many of the instances each run did not answer."""
+        return [outcome.unanswered(self.measure) for outcome in self.outcomes]
+
     @property
     def mean(self) -> float | None:
         return fmean(self.values) if self.values else None
@@ -57,7 +63,8 @@ class Summary:
         if self.mean is None:
             return "–"
         spread = f" ± {stdev(self.values):.1f}" if len(self.values) > 1 else ""
-        return f"{self.mean:.1f}{spread}{self.shortfall()}"
+        unanswered = f" ({span(self.unanswered)} unanswered)" if any(self.unanswered) else ""
+        return f"{self.mean:.1f}{spread}{self.shortfall()}{unanswered}"
 
     def shortfall(self) -> str:
         return f" ({len(self.outcomes)} of {len(self.planned)} runs)" * (len(self.outcomes) < len(self.planned))

@@ -8,6 +8,10 @@ from harness.spec.filters import value_text
 
 RECIPE = ("encoder", "train", "train_limit", "dev", "epochs", "batch_size", "learning_rate", "candidates")
 DIFFERENCE_HEADER = ("n", "F1 A", "F1 B", "A − B", "p", "Holm p")
+OUTDATED_NOTE = (
+    "This sweep was planned by version 0.2, which missed some copies of training instances, examples that are test"
+    " sentences, and answer files for another set. `wsd sweep` on its grid checks them, and trains nothing again."
+)
 _AXES = {"alpha": "α", "learning_rate": "learning rate", "batch_size": "batch", "member_method": "of"}
 _MEASURES = {
     "f1": "F1",
@@ -50,6 +54,12 @@ def counted(count: int, noun: str) -> str:
 
 def span(counts: Sequence[int]) -> str:
     return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,}–{max(counts):,}"
+
+
+def disputed_note(disputed: Mapping[str, int]) -> str:
+    """From the number of pooled instances whose gold each set decides."""
+    deciders = ", ".join(f"{name} for {count:,}" for name, count in disputed.items())
+    return f"pooled: where the sets' gold differs, the set that the grid lists first decides ({deciders})."
 
 
 def difference_texts(test: Difference, corrected: float) -> list[str]:

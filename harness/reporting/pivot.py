@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.evaluation.study import Study
+from harness.methods.lookup import ANSWERS
 from harness.reporting.cells import Summary
 from harness.reporting.labels import axis_label, setting_label, value_label
 from harness.spec.analysis import Layout, Publication, PublishedResult
@@ -13,7 +14,7 @@ from harness.spec.entries import MIXED, System, systems_of, varying
 from harness.spec.filters import is_value, matches, value_text
 
 Key = tuple[Any, ...]
-OURS = "ours"
+OURS, PUBLISHED = "ours", "published"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,12 @@ class Quoted:
 Point = Measured | Quoted
 
 
+def _source(system: System) -> str:
+    """Another system's answers are measured here, but they are not ours."""
+    from_files = [ANSWERS in source.run.inputs for source in system.entries[0].sources()]
+    return "answer file" if all(from_files) else "ours with an answer file" if any(from_files) else OURS
+
+
 class Pivot:
     """No two systems ever share a cell: a setting that varies and that the layout does not place joins the rows."""
 
@@ -41,14 +48,16 @@ class Pivot:
         self.systems = systems_of(e for e in study.shown if not layout.where or matches(layout.where, e.settings))
         own_sets = [name for system in self.systems for name in system.test_names()]
         self.measured = [
-            Measured(system.settings | {"dataset": dataset, "measure": measure, "source": OURS}, system, summary)
+            Measured(
+                system.settings | {"dataset": dataset, "measure": measure, "source": _source(system)}, system, summary
+            )
             for system in self.systems
             for dataset in dict.fromkeys(layout.test or own_sets)
             for measure in layout.measures
             if (summary := Summary.of(study, system, dataset, measure))
         ]
         self.quoted = [
-            Quoted(result.settings | {"dataset": dataset, "measure": "f1", "source": "published"}, result, f1)
+            Quoted(result.settings | {"dataset": dataset, "measure": "f1", "source": PUBLISHED}, result, f1)
             for result in (publication.results if publication else ())
             for dataset, f1 in result.f1.items()
         ]
@@ -89,7 +98,7 @@ class Pivot:
 
         def place(key: Key) -> list[float]:
             # A published row follows the rows of ours that have settings which it does not state.
-            quoted = "source" in axes and key[-1] != OURS
+            quoted = "source" in axes and key[-1] == PUBLISHED
             return [
                 math.inf if quoted and value is None else rank[value] for rank, value in zip(ranks, key, strict=True)
             ]

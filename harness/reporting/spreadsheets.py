@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.evaluation.outcomes import Outcome
@@ -21,9 +21,19 @@ def scored(study: Study) -> Iterator[tuple[Entry, str, Outcome]]:
                 yield entry, dataset, outcome
 
 
+def counts_of(outcomes: Mapping[str, Outcome]) -> dict[str, float]:
+    """For a tracker: each set's size, and any instances of it that are unanswered or were seen in training."""
+    counts: dict[str, float] = {}
+    for name, outcome in outcomes.items():
+        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.basis.overlapping}
+        counts |= {f"n/{name}": len(outcome.basis)} | {f"{key}/{name}": n for key, n in notable.items() if n}
+    return counts
+
+
 def scores_csv(study: Study) -> str:
     others = [key for key in varying(entry.settings for entry in study.runs) if key not in _LEADING]
     others += ["member_method"] * any("member_method" in entry.settings for entry in study.ensembles)
+    partial = any(outcome.unanswered() for _, _, outcome in scored(study))
     rows = (
         [
             entry.run.id,
@@ -32,10 +42,11 @@ def scores_csv(study: Study) -> str:
             len(outcome.basis),
             *map(outcome.value, _FIGURES),
             *map(entry.own_settings().get, others),
+            *[outcome.unanswered()] * partial,
         ]
         for entry, dataset, outcome in scored(study)
     )
-    return _csv(["run", *_LEADING, "dataset", "n", *_FIGURES, *others], rows)
+    return _csv(["run", *_LEADING, "dataset", "n", *_FIGURES, *others, *["unanswered"] * partial], rows)
 
 
 def breakdowns_csv(study: Study) -> str:

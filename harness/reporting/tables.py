@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from harness.evaluation.comparisons import baseline_of, paired
 from harness.evaluation.significance import LEVEL, holm
 from harness.reporting.document import Cell, Row, Table
-from harness.reporting.labels import RECIPE, counted, setting_label, span
+from harness.reporting.labels import RECIPE, counted, disputed_note, setting_label, span
 from harness.reporting.pivot import Key, Measured, Pivot, Point, Quoted
 from harness.spec.analysis import POOLED
 from harness.spec.entries import grouped
@@ -55,6 +55,9 @@ class ResultsTable:
     def _dev_label(self, dataset: str) -> tuple[str, str]:
         if dataset == POOLED:
             self._note(POOLED_NOTE)
+            for basis in (outcome.basis for point in self.by_dataset[dataset] for outcome in point.summary.outcomes):
+                if basis.disputed:
+                    self._note(disputed_note(basis.disputed))
             return "", ""
         planned = [entry for point in self.by_dataset[dataset] for entry in point.summary.planned]
         basis = max((self.pivot.study.basis(entry, [dataset]) for entry in planned), key=lambda each: each.in_dev)
@@ -78,6 +81,11 @@ class ResultsTable:
         if summary.instances and summary.instances != self.usual[_set_and_measure(point)]:
             self._note(f"{OTHER_INSTANCES} Measured on other instances than the rest of its set: not comparable.")
             text, marks = f"{text} (n = {span([size for _, size in summary.instances])})", marks + OTHER_INSTANCES
+        if any(summary.unanswered):
+            most = max(max(each.summary.unanswered, default=0) for each in self.by_dataset[point.place["dataset"]])
+            self._note(
+                f"{point.place['dataset']}: up to {most:,} instances are unanswered, which lowers recall and F1."
+            )
         interval = summary.interval if self.pivot.layout.intervals else None
         return Cell(text, marks, "[{:.1f}, {:.1f}]".format(*interval) if interval else "")
 
@@ -87,10 +95,9 @@ class ResultsTable:
             return ""
         kept = self.pivot.study.analysis.overlap == "keep"
         fate = "are kept, so the figure is contaminated" if kept else "are left out"
-        self._note(
-            f"{OVERLAP} {point.place['dataset']}: {count:,} instances are in documents that also occur in the "
-            f"training data ({point.place.get('train')}), and {fate}."
-        )
+        train = point.place.get("train")
+        seen = f"the training data ({train}) or " * bool(train) + "any glosses and examples that the method reads"
+        self._note(f"{OVERLAP} {point.place['dataset']}: {count:,} instances also occur in {seen}, and {fate}.")
         return OVERLAP
 
     def _count(self, column: Key) -> str:

@@ -5,23 +5,26 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.data.catalog import corpus_name, load
+from harness.data.catalog import CORPORA, corpus_name, load
+from harness.data.coverage import check_inventory
+from harness.data.overlap import Shown
 from harness.data.selection import Selection, check_words
 from harness.encoders import encoder_version
 from harness.errors import InputError
 from harness.files import digest
+from harness.methods.answers import check_answers
 from harness.methods.cross_encoders import PairSettings
 from harness.methods.encoder_checks import EncoderChecks
 from harness.methods.lookup import ANSWERS, CODE, NamedMethod, file_settings
 from harness.methods.resampling import check_pair_count
 from harness.spec.analysis import POOLED
 from harness.spec.checks import check_analysis
-from harness.spec.entries import entries_of
+from harness.spec.entries import entries_of, grouped
 from harness.spec.filters import listed
 from harness.spec.grid import CORPUS_SETTINGS, ENCODER_SETTINGS, Grid, Request, Trial, expand
 from harness.spec.runs import Run, Sweep, TestSet, run_id
 
-_REFERENCE_REVISION = 2  # raise it when a reference gains a column
+_REFERENCE_REVISION = 3  # raise it when a reference gains a column, or one is worked out differently
 
 
 def resolve(grid: Grid, path: Path) -> Sweep:
@@ -29,16 +32,20 @@ def resolve(grid: Grid, path: Path) -> Sweep:
     requests = list(expand(grid, path))
     resolver = _Resolver()
     runs: dict[str, Run] = {}
+    order: dict[str, None] = {}
     for request in requests:
         run = resolver.run(request)
+        order |= dict.fromkeys(test.name for test in run.tests)
         if earlier := runs.get(run.id):
             run = earlier.model_copy(update={"tests": tuple(dict.fromkeys(earlier.tests + run.tests))})
         runs[run.id] = run
     planned = tuple(runs.values())
+    resolver.check_answer_files(planned)
     check_analysis(grid.analysis(), entries_of(planned), str(path), trial=isinstance(grid, Trial))
     if not isinstance(grid, Trial):
         resolver.check_curves(grid.curves, planned)
-    return Sweep(name=grid.name, runs=planned, analysis=grid.analysis(), counts=resolver.counts(planned))
+    counts = resolver.counts(planned)
+    return Sweep(name=grid.name, runs=planned, analysis=grid.analysis(), counts=counts, test_order=tuple(order))
 
 
 class _Resolver:
@@ -56,6 +63,7 @@ class _Resolver:
             )
         )
         self._has_pos = cache(lambda source: self._corpus(source).corpus.has_pos())
+        self._check_inventory = cache(self._check_gold)
         self._test_set = cache(self._describe_test_set)
         self._check_words = cache(lambda source, words: check_words([self._corpus(source).corpus], words, "words"))
 
@@ -77,21 +85,29 @@ class _Resolver:
         self._check_pos(request, settings)
         if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
             self._check_pairs(pairs.train, selection, pairs.candidates, pairs.alpha)
-        train = inputs.get("train")
+        for source in (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))):
+            self._check_inventory(source, settings.get("train"), selection.words)
+        seen = inputs.get("train"), kind.shown_texts(settings)
         return Run(
             id=run_id(method.name, kind.revision, settings, inputs),
             method=method.name,
             revision=kind.revision,
             settings=settings,
             inputs=inputs,
-            tests=tuple(self._test_set(source, train, selection) for source in request.tests),
-            dev=self._test_set(settings["dev"], train, selection) if settings.get("dev") else None,
+            tests=tuple(self._test_set(source, seen, selection) for source in request.tests),
+            dev=self._test_set(settings["dev"], seen, selection) if settings.get("dev") else None,
         )
 
     def check_curves(self, words: Sequence[str], runs: Iterable[Run]) -> None:
         sources = {test.source for run in runs for test in run.tests}
         if words:
             check_words([self._corpus(source).corpus for source in sorted(sources)], words, "curves")
+
+    def check_answer_files(self, runs: Iterable[Run]) -> None:
+        """Each file against all the sets that the grid scores it on."""
+        for same in grouped((run for run in runs if ANSWERS in run.inputs), lambda run: run.method).values():
+            sources = dict.fromkeys(test.source for run in same for test in run.tests)
+            check_answers(Path(same[0].settings[ANSWERS]), [*map(self._corpus, sources)])
 
     def counts(self, runs: Iterable[Run]) -> dict[str, dict[str, int]]:
         sources = (
@@ -118,6 +134,12 @@ class _Resolver:
                     " X.dictionary.xml beside the lexical-sample file X, or use a method such as mfs or knn."
                 )
 
+    def _check_gold(self, source: str, train: str | None, words: tuple[str, ...] | None) -> None:
+        data = self._corpus(source)
+        if source not in CORPORA or not len(data.corpus.inventory):
+            with_senses = data.with_senses_of(self._corpus(train or source))
+            check_inventory(Selection(words, None, None, None).for_testing(with_senses), source)
+
     def _check_pos(self, request: Request, settings: dict[str, Any]) -> None:
         """A method that learns each word apart would take `bank` and `bank.n` for two, and learn nothing."""
         if settings.get("train") and not request.method.kind.reads_glosses:
@@ -128,7 +150,8 @@ class _Resolver:
                     f" {kinds[False]} lacks. Give `pos` in both, or in neither."
                 )
 
-    def _describe_test_set(self, source: str, train: str | None, selection: Selection) -> TestSet:
+    def _describe_test_set(self, source: str, seen: tuple[str | None, Shown], selection: Selection) -> TestSet:
+        """`seen` is the training corpus's digest, and what the method is shown of the inventory."""
         data, name = self._corpus(source), corpus_name(source)
         self._check_words(source, selection.words)
         if name == POOLED:
@@ -137,7 +160,7 @@ class _Resolver:
         first_source, first_digest = self._named.setdefault(name.lower(), (source, data.digest))
         if first_digest != data.digest:
             raise InputError(f"Two different test sets are called '{name}': {first_source} and {source}. Rename one.")
-        reference = digest(_REFERENCE_REVISION, data.digest, train, selection, data.sense_map)
+        reference = digest(_REFERENCE_REVISION, data.digest, seen, selection, data.sense_map)
         return TestSet(
             name=corpus_name(first_source), source=first_source, digest=data.corpus.digest, reference=reference
         )

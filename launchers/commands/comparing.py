@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from launchers.commands.options import DEFAULT_RESULTS, JsonOption, ResultsOption
-from launchers.terminal import print_json, print_table
+from launchers.terminal import messages, print_json, print_table
 
 if TYPE_CHECKING:
     from launchers.comparing import Comparison
@@ -27,9 +27,12 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Test whether A's F1 differs from B's, by a paired bootstrap over instances and seeds."""
+    from harness.reporting.labels import OUTDATED_NOTE
     from launchers.comparing import comparison
 
     found = comparison(a, b, tests or [], grid, folder)
+    if any(each.outdated for each, _ in found.tests):
+        messages.print(OUTDATED_NOTE)
     if as_json:
         print_json(found.facts())
     else:
@@ -37,7 +40,7 @@ def compare(
 
 
 def _show(found: "Comparison") -> None:
-    from harness.reporting.labels import DIFFERENCE_HEADER, difference_texts
+    from harness.reporting.labels import DIFFERENCE_HEADER, difference_texts, disputed_note
 
     print(f"A: {found.a} (runs: {found.runs[0]})\nB: {found.b} (runs: {found.runs[1]})\n")
     print_table(
@@ -48,4 +51,9 @@ def _show(found: "Comparison") -> None:
             print(f"{each.dataset}: {each.dev_n:,} are dev instances, on which runs were chosen.")
         if each.overlap_n:
             fate = "are kept" if each.overlap_kept else "are left out"
-            print(f"{each.dataset}: {each.overlap_n:,} instances are in documents that were trained on, and {fate}.")
+            print(f"{each.dataset}: {each.overlap_n:,} instances were seen in training, and {fate}.")
+        if each.disputed:
+            print(disputed_note(each.disputed))
+        for side, count in zip("AB", each.test.unanswered, strict=True):
+            if count:
+                print(f"{each.dataset}: {side} leaves {count:,} of the {each.test.n:,} instances unanswered.")

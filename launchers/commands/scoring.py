@@ -35,5 +35,7 @@ def score(
     if as_json:
         print_json(figures)
     else:
-        count = figures.pop("n")
+        count, unanswered = figures.pop("n"), figures.pop("unanswered", 0)
         print_table(["n", *figures], [[count, *(f"{value:.2f}" for value in figures.values())]], text_columns=0)
+        if unanswered:
+            print(f"{unanswered:,} of the {count:,} instances are unanswered, which lowers recall and F1.")

@@ -20,7 +20,7 @@ _FATES = {
 _TROUBLES = {
     "conflicts": "is here with other answers, or from another training. Yours is kept.",
     "held": "is queued or running here, and is left alone.",
-    "other_gold": "has other gold keys there. Yours are kept.",
+    "other_gold": "has other gold keys there, so figures on it are not comparable. Your sweeps keep yours.",
 }
 
 

@@ -1,12 +1,14 @@
 """Merging finished runs into a results folder. What is there already is never overwritten."""
 
 import shutil
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from harness.errors import InputError
 from harness.files import atomic, digest
 from harness.run_keys import write_keys
+from harness.spec.entries import grouped
 from harness.spec.runs import Sweep, TestSet
 from harness.store import Results, RunFolder, read_parquet
 from launchers.claims import Claim, Owner
@@ -28,7 +30,9 @@ def import_runs(folder: str | Path, *, results: str | Path = "results") -> dict[
     ours.check_formats([each.run for each in offer.runs], [sweep.name for sweep in offer.sweeps])
     fates: dict[str, list[str]] = {fate: [] for fate in get_args(Fate)}
     try:
-        other_gold = {test.name for test, path in offer.references.items() if not _add_reference(test, path, ours)}
+        other_gold = _other_gold(offer.references, ours)
+        for test, path in offer.references.items():
+            _add_reference(test, path, ours)
         now = survey(_CLAIMANT, [each.run for each in offer.runs], ours, finished_may_be_held=True)
         for offered, found in zip(offer.runs, now.runs, strict=True):
             fate = _fate(offered, found.folder)
@@ -42,13 +46,37 @@ def import_runs(folder: str | Path, *, results: str | Path = "results") -> dict[
     return {"sweeps": sweeps, **fates, "unfinished": offer.unfinished, "other_gold": sorted(other_gold)}
 
 
-def _add_reference(test: TestSet, path: Path, ours: Results) -> bool:
-    """False if we have other gold under that name. Ours is the one that counts."""
-    if (known := ours.find_reference(test)).is_file():
-        return _same(known, path, ["instance", "gold"])
-    with atomic(ours.imported_reference_path(test)) as aside:
-        shutil.copyfile(path, aside)
-    return True
+def _other_gold(references: dict[TestSet, Path], ours: Results) -> set[str]:
+    """The offered sets whose text we have with other gold, under whatever name and for whatever training data.
+
+    Gold from an earlier import is ours only while no sweep here has read that text itself.
+    """
+    sweeps = map(ours.read_saved_sweep, ours.sweep_names())
+    known = {*references, *(test for sweep in sweeps for run in sweep.runs for test in run.scored_sets())}
+    by_text, gold_of, differing = grouped(known, lambda test: test.digest), cache(_gold), set()
+    for test, path in references.items():
+        own = {found for each in by_text[test.digest] if (found := ours.reference_path(each)).is_file()}
+        earlier = (each for each in by_text[test.digest] if each == test or each not in references)
+        paths = own or {found for each in earlier if (found := ours.imported_reference_path(each)).is_file()}
+        if paths and all(_disagree(gold_of(path), gold_of(each)) for each in paths):
+            differing.add(test.name)
+    return differing
+
+
+def _gold(reference: Path) -> dict[str, set[str]]:
+    table = read_parquet(reference, ["instance", "gold"])
+    return dict(zip(table["instance"].to_pylist(), map(set, table["gold"].to_pylist()), strict=True))
+
+
+def _disagree(first: dict[str, set[str]], second: dict[str, set[str]]) -> bool:
+    """On the instances that both have, since `words` may have narrowed either."""
+    return any(first[name] != second[name] for name in first.keys() & second.keys())
+
+
+def _add_reference(test: TestSet, path: Path, ours: Results) -> None:
+    if not ours.find_reference(test).is_file():
+        with atomic(ours.imported_reference_path(test)) as aside:
+            shutil.copyfile(path, aside)
 
 
 def _same(first: Path, second: Path, columns: list[str]) -> bool:

@@ -69,7 +69,7 @@ def test_the_id_follows_the_answers_and_not_the_file(tmp_path):
 @pytest.mark.parametrize(
     ("name", "answers", "cause"),
     [
-        ("a.key", {IDS[0]: ["a%1:00:00::", "b%1:00:00::"]}, "several answers"),
+        ("a.key", {IDS[0]: ["old%3:00:01::", "old%3:00:02::"]}, "several answers"),
         ("a.key", {"other": ["a%1:00:00::"]}, "No instance id"),
         ("a.key", {}, "No instance id"),
         ("a.key", {name: ["a%1:00:00::"] for name in IDS}, "no senses of the words"),

@@ -25,7 +25,8 @@ def rows(path):
 
 def test_format_1_opens_and_gives_the_figures_that_it_gave(command):
     assert "kept: 3 finished" in command("status").out
-    command("report", "kept")
+    assert "`wsd sweep` on its grid checks them" in command("report", "kept").out
+    assert "planned by version 0.2" in command("compare", "mfs", "first-sense").err
     for name in ("scores.csv", "breakdowns.csv"):
         for then, now in zip(rows(KEPT / "results/kept" / name), rows(f"results/kept/{name}"), strict=True):
             assert then.items() <= now.items()
@@ -36,6 +37,7 @@ def test_format_1_opens_and_gives_the_figures_that_it_gave(command):
     attempts = {path: path.read_text() for path in Path("results").rglob("attempts.jsonl")}
     assert wsd.sweep("grid.yaml")["counts"]["finished"] == 3
     assert attempts == {path: path.read_text() for path in Path("results").rglob("attempts.jsonl")}
+    assert "version 0.2" not in command("report", "kept").out
 
 
 @pytest.mark.parametrize("file", ["kept/sweep.json", "runs/mfs-f20e911eb536/run.json"])

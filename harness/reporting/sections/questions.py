@@ -4,11 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.evaluation.comparisons import paired, pairs_of, shared_sets
+from harness.evaluation.outcomes import Basis
 from harness.evaluation.significance import LEVEL, Difference, holm
 from harness.evaluation.study import Study
 from harness.reporting.document import Block, Cell, Figure, Row, Section, Table
 from harness.reporting.drawing import COLOURS
-from harness.reporting.labels import DIFFERENCE_HEADER, counted, difference_texts, name_of
+from harness.reporting.labels import DIFFERENCE_HEADER, counted, difference_texts, disputed_note, name_of
 from harness.reporting.tables import DEV, OVERLAP, POOLED_NOTE
 from harness.spec.analysis import POOLED, Comparison
 from harness.spec.entries import System, varying
@@ -24,7 +25,7 @@ _METHOD = (
 _ONE_RUN = "A side with one run shows no spread over seeds, so its test holds for that run alone."
 _NOTES = {
     DEV: f"{DEV} Includes dev instances, on which runs were chosen.",
-    OVERLAP: f"{OVERLAP} Includes documents that were trained on, so the figures are contaminated.",
+    OVERLAP: f"{OVERLAP} Includes instances that were seen in training, so the figures are contaminated.",
 }
 
 
@@ -34,6 +35,7 @@ class Line(NamedTuple):
     dataset: Cell
     runs: str
     test: Difference | None
+    bases: list[Basis]  # of both sides' runs
 
 
 def questions(study: Study) -> Section:
@@ -56,6 +58,8 @@ def _answer(study: Study, comparison: Comparison, name: str) -> list[Block]:
     notes += ["B is the member with the best dev F1."] * (comparison.b == "best-member")
     notes += [_ONE_RUN] * any("1" in line.runs.split(", ") for line in lines)
     notes += [POOLED_NOTE] * (POOLED in comparison.test)
+    notes += dict.fromkeys(disputed_note(basis.disputed) for line in lines for basis in line.bases if basis.disputed)
+    notes += dict.fromkeys(note for line in lines for note in _unanswered(line))
     notes += [note for sign, note in _NOTES.items() if any(sign in line.dataset.marks for line in lines)]
     header = ["A", "B", "test set", "runs", *DIFFERENCE_HEADER, "verdict"]
     rows = [_row(*each) for each in zip(lines, corrected, verdicts, strict=True)]
@@ -76,21 +80,31 @@ def _lines(study: Study, comparison: Comparison) -> list[Line]:
         Line(
             name_of(a.settings, axes),
             name_of(b.settings, axes) if b else "its best member",
-            Cell(dataset, _marks(study, a, b, dataset) if b else ""),
+            Cell(dataset, _marks(study, bases)),
             f"{len(a.entries)}, {len(b.entries)}" if b else "",
             paired(study, a, b, dataset) if b else None,
+            bases,
         )
         for a, b in pairs
         for dataset in dict.fromkeys(comparison.test)
         if dataset == POOLED or dataset in shared_sets(a, b or a)
+        for bases in [_bases(study, a, b, dataset) if b else []]
     ]
 
 
-def _marks(study: Study, a: System, b: System, dataset: str) -> str:
+def _bases(study: Study, a: System, b: System, dataset: str) -> list[Basis]:
     names = shared_sets(a, b) if dataset == POOLED else [dataset]
-    bases = [study.basis(entry, names, dataset == POOLED) for entry in a.entries + b.entries if names]
+    return [study.basis(entry, names, dataset == POOLED) for entry in a.entries + b.entries if names]
+
+
+def _marks(study: Study, bases: list[Basis]) -> str:
     contaminated = study.analysis.overlap == "keep" and any(basis.overlapping for basis in bases)
     return DEV * any(basis.in_dev for basis in bases) + OVERLAP * contaminated
+
+
+def _unanswered(line: Line) -> list[str]:
+    counts = zip((line.a, line.b), line.test.unanswered if line.test else (0, 0), strict=True)
+    return [f"{line.dataset.text}: {side} leaves {counted(n, 'instance')} unanswered." for side, n in counts if n]
 
 
 def _verdict(test: Difference | None, corrected: float) -> str:

@@ -3,11 +3,12 @@
 from collections import Counter
 
 from harness.evaluation.study import Study
+from harness.evaluation.ties import always_ties
 from harness.reporting.document import Section, Table
-from harness.reporting.labels import counted, name_of
+from harness.reporting.labels import OUTDATED_NOTE, counted, name_of
 from harness.spec.entries import Entry, grouped, varying
 
-_MOST_LISTED = 50
+_MOST_LISTED, _MOST_NAMED = 50, 10
 
 
 def summary(study: Study) -> Section:
@@ -30,7 +31,31 @@ def warnings(study: Study) -> list[str]:
         found.append(f"The runs were made by different code: {shares}.")
     for name, count in _out_of_reach(study).items():
         found.append(f"{name}: in {counted(count, 'instance')}, no gold key is a sense that the inventory offers.")
-    return found
+    found += [OUTDATED_NOTE] * any(map(study.is_outdated, study.runs))
+    return [*found, *_about_runs(study)]
+
+
+def _about_runs(study: Study) -> list[str]:
+    """Of finished runs whose figures may mislead. They hold for every table, figure and comparison."""
+    finished = [entry for entry in study.shown if study.status(entry) == "finished" and entry not in study.undecided]
+    axes = ["member_method", *varying(entry.settings for entry in study.runs)]
+    names = {entry: name_of(entry.own_settings(), axes) for entry in finished}
+    tied = [names[entry] for entry in finished if always_ties(study, entry)]
+    silent = [
+        f"{outcome.unanswered():,} of {len(outcome.basis):,} in {name} by {names[entry]}"
+        for entry in finished
+        for name in study.reported_sets(entry)
+        if (outcome := study.outcome(entry, name)) and outcome.unanswered()
+    ]
+    found = {
+        "Scores never differ between candidates, so the figures are only those of breaking ties": tied,
+        "Instances left unanswered": silent,
+    }
+    return [f"{heading}: {_some(items)}." for heading, items in found.items() if items]
+
+
+def _some(items: list[str]) -> str:
+    return "; ".join(items[:_MOST_NAMED]) + f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
 
 
 def _out_of_reach(study: Study) -> dict[str, int]:

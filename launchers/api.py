@@ -72,7 +72,7 @@ def report(
     saved, store = open_edited(grid, overrides, name, results)
     runs = [
         {"run": record.run, "settings": record.settings}
-        | {"f1": {key.removeprefix("f1/"): value for key, value in record.figures.items()}}
+        | {"f1": {key.removeprefix("f1/"): value for key, value in record.figures.items() if key.startswith("f1/")}}
         for record in publish(saved, store).records
         if record.finished
     ]

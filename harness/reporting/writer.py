@@ -15,7 +15,7 @@ from harness.reporting.markdown import render_markdown
 from harness.reporting.records import Record, Written
 from harness.reporting.sections import SECTIONS
 from harness.reporting.sections.status import warnings
-from harness.reporting.spreadsheets import breakdowns_csv, scores_csv
+from harness.reporting.spreadsheets import breakdowns_csv, counts_of, scores_csv
 from harness.reporting.tables import INTERVALS_NOTE
 from harness.spec.entries import Entry, varying
 from harness.spec.runs import Sweep
@@ -71,7 +71,8 @@ def _record(study: Study, entry: Entry, axes: list[str]) -> Record:
         name=name_of(entry.own_settings(), ["member_method", *axes]),
         finished=study.status(entry) == "finished",
         settings=settings,
-        figures={f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None},
+        figures={f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None}
+        | counts_of(outcomes),
         curves=tracked_curves(study, entry),
         dev_f1=study.dev_f1([entry]),
         tags={key: value for key, value in tags.items() if value},

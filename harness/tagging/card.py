@@ -62,5 +62,10 @@ def _results(entry: Entry, study: Study) -> Table:
         if (outcome := study.outcome(entry, name)) and len(outcome.basis)
     ]
     overlap = "left out" if study.analysis.overlap == "exclude" else "kept in"
-    notes = [f"Documents that were trained on are {overlap}. Dev instances helped to choose the model."]
+    notes = [f"Instances that were seen in training are {overlap}. Dev instances helped to choose the model."]
+    notes += [
+        f"{name}: {outcome.unanswered():,} instances are unanswered."
+        for name in study.reported_sets(entry)
+        if (outcome := study.outcome(entry, name)) and outcome.unanswered()
+    ]
     return Table("f1", "F1 of this model", [["test set", "instances", "of them dev", "F1"]], rows, 1, notes)

@@ -36,14 +36,15 @@ class Answered(NamedTuple):
 def read_answers(path: Path, sheet: AnswerSheet) -> Answered:
     """Refuses a file that is for another set, or whose senses cannot be understood."""
     file, refusals = KeyFile.read(path, if_unclear=sheet.lexical_sample), []
+    if not file.lines:
+        raise InputError(f"{path} is empty.")
     for prefix in _prefixes(file, sheet):
         answered = Answered(file, prefix, _weights(file, prefix, sheet))
         if not (refusal := _misfit(answered, sheet)):
             return answered
         refusals.append(refusal)
-    first = next(iter(file.lines), None)
-    example = f" Its first is '{first}', and the set's is '{next(iter(sheet.senses))}'." if first else ""
-    raise InputError(refusals[0] if refusals else f"No instance id of {path} is in {sheet.name}.{example}")
+    example = f"Its first is '{next(iter(file.lines))}', and the set's is '{next(iter(sheet.senses))}'."
+    raise InputError(refusals[0] if refusals else f"No instance id of {path} is in {sheet.name}. {example}")
 
 
 def warn_of_strays(readings: Sequence[Answered], sets: str) -> None:

@@ -78,7 +78,7 @@ class KeyFile:
             written = {field.partition("/")[0] for field in written}
         else:
             # With no inventory to ask, only beside WordNet's senses is a number or a slash surely a weight.
-            written = {sense for field in written if notation_of(sense := field.partition("/")[0])} or written
+            written = {_unweighted(field) for field in written if notation_of(_unweighted(field))} or written
         splitter, spell = WeightSplitter(written), str if self.lexical_sample else str.lower
         return {
             name: list(dict.fromkeys(spell(sense) for sense, _ in splitter.split(self, name))) for name in self.lines
@@ -120,15 +120,26 @@ class WeightSplitter:
             sense, slash, weight = field.rpartition("/")
             if found and found[-1][1] is None and self._is_weight(field):
                 found[-1] = found[-1][0], _weight(field, field, file.where(name))
-            elif slash and field.lower() not in self._ids and (sense.lower() in self._ids or not self._has_slashes):
+            elif slash and self._ends_in_weight(field, sense):
                 found.append((sense, _weight(weight, field, file.where(name))))
             else:
                 found.append((field, None))
         return found
 
+    def _ends_in_weight(self, field: str, sense: str) -> bool:
+        if notation_of(_unweighted(field)):
+            return _unweighted(field) != field
+        return field.lower() not in self._ids and (sense.lower() in self._ids or not self._has_slashes)
+
     def _is_weight(self, field: str) -> bool:
         could_be_sense = self._has_integers if field.isdigit() else self._has_decimals
         return not could_be_sense and _NUMBER.fullmatch(field) is not None
+
+
+def _unweighted(field: str) -> str:
+    """A WordNet sense without its weight. Its lemma may hold a slash, as in km/h%1:28:00::."""
+    sense, _, rest = field.rpartition("/")
+    return sense if notation_of(sense) and not notation_of(rest) else field
 
 
 def _weight(text: str, field: str, where: str) -> float:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +18,7 @@ _NAME = re.compile(r"(?:synset\(['\"])?(.+)\.([nvasr])\.(\d\d)(?:['\"]\))?")
 _PATTERNS: dict[Notation, re.Pattern[str]] = {"key": _KEY, "offset": _OFFSET, "name": _NAME}
 
 
+@lru_cache(maxsize=2**16)
 def notation_of(sense: str) -> Notation | None:
     """None for what is no name of a WordNet sense."""
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(sense.lower())), None)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from harness.evaluation import key_files
 from launchers.commands.options import JsonOption
 from launchers.terminal import print_json, print_table
 
@@ -31,6 +30,8 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score an answer file, as the corpus's official scorer does."""
+    from harness.evaluation import key_files
+
     figures = key_files.score(gold, answers, grain=grain, sense_map=sense_map)
     if as_json:
         print_json(figures)

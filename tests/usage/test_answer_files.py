@@ -71,7 +71,7 @@ def test_the_id_follows_the_answers_and_not_the_file(tmp_path):
     [
         ("a.key", {IDS[0]: ["old%3:00:01::", "old%3:00:02::"]}, "several answers"),
         ("a.key", {"other": ["a%1:00:00::"]}, "No instance id"),
-        ("a.key", {}, "No instance id"),
+        ("a.key", {}, "is empty"),
         ("a.key", {name: ["a%1:00:00::"] for name in IDS}, "no senses of the words"),
         ("mfs.key", {IDS[0]: GOLD[IDS[0]][:1]}, "cannot be called 'mfs'"),
     ],

@@ -56,12 +56,13 @@ def test_weights_and_comments(answer, f1):
         ("d0.t0 s:1 s:2\nd0.t1 s:3 s:4\n", "d0.t0 s:2 s:1\nd0.t1 s:4 s:3\n"),
         ("1 1 2\n2 1 2\n3 2 3\n", "1 2\n2 1.0\n3 3 0.75\n"),
         ("1 a/b\n2 1/2\n", "1 a/b\n2 1/2/0.5\n"),
+        ("1 km/h%1:28:00::\n2 24/7%1:28:00::/1\n", "1 km/h%1:28:00::/0.5\n2 24/7%1:28:00::\n"),
         ("bank.n b1 1.1 1.2\nbank.n b2 2\n", "bank.n b1 1.2\nbank.n b2 2\n"),
         ("bank.n b1 shore\nbank.n b2 money\n", "b1 Shore\nb2 money\n"),
         (f"d0.t0 {BANK}\nd0.t1 {SHORE}\n", f"d0 d0.t0 {BANK}\nd0 d0.t1 {SHORE}\n"),
     ],
 )
-def test_layouts_and_senses_that_are_not_wordnets(gold, answers):
+def test_layouts_and_unusual_senses(gold, answers):
     figures = score(gold, answers)
     assert (figures["f1"], figures["n"]) == (100, gold.count("\n"))
 

@@ -51,8 +51,15 @@ class Runs:
         shown = [e for e in found if e not in study_of[e].passed_over and e not in study_of[e].undecided]
         if not shown:
             raise InputError(f"`select` has not chosen '{text}', so it has no test figures.")
+        judged = {entry.run.id for entry in shown if study_of[entry].has_gold(entry)}
+        shown = [entry for entry in shown if entry.run.id not in judged or study_of[entry].has_gold(entry)]
+
         # Sweeps share runs. The copy that leaves out overlap and has the most test sets comes last, and is kept.
-        shown.sort(key=lambda entry: (study_of[entry].analysis.overlap == "exclude", len(entry.run.tests)))
+        def merit(entry: Entry) -> tuple[bool, int, bool]:
+            study = study_of[entry]
+            return study.analysis.overlap == "exclude", len(entry.run.tests), not study.is_outdated(entry)
+
+        shown.sort(key=merit)
         self._copies = {entry: study_of[entry] for entry in shown}
         self.entries = {entry: study_of[entry] for entry in {entry.run.id: entry for entry in shown}.values()}
         systems = systems_of(self.entries)

@@ -111,6 +111,11 @@ class Study:
         """All of a set's instances and their gold keys."""
         return self._reference(entry.test(dataset))
 
+    def has_gold(self, entry: Entry) -> bool:
+        """A sweep that was imported from a release without gold has none."""
+        tests = (test for source in entry.sources() for test in source.run.scored_sets())
+        return all(self.results.find_reference(test).is_file() for test in tests)
+
     def is_outdated(self, entry: Entry) -> bool:
         """Whether a reference of the entry's is one of version 0.2, which found less overlap and fewer editions."""
         tests = (test for source in entry.sources() for test in source.run.scored_sets())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from harness.evaluation.comparisons import baseline_of, paired
 from harness.evaluation.significance import LEVEL, holm
@@ -82,12 +83,19 @@ class ResultsTable:
             self._note(f"{OTHER_INSTANCES} Measured on other instances than the rest of its set: not comparable.")
             text, marks = f"{text} (n = {span([size for _, size in summary.instances])})", marks + OTHER_INSTANCES
         if any(summary.unanswered):
-            most = max(max(each.summary.unanswered, default=0) for each in self.by_dataset[point.place["dataset"]])
-            self._note(
-                f"{point.place['dataset']}: up to {most:,} instances are unanswered, which lowers recall and F1."
-            )
+            self._note(self._unanswered_note)
         interval = summary.interval if self.pivot.layout.intervals else None
         return Cell(text, marks, "[{:.1f}, {:.1f}]".format(*interval) if interval else "")
+
+    @cached_property
+    def _unanswered_note(self) -> str:
+        """With its counts, since a figure of the table has the notes and not the cells."""
+        most = {
+            name: max((count for point in points for count in point.summary.unanswered), default=0)
+            for name, points in self.by_dataset.items()
+        }
+        counts = ", ".join(f"{count:,} in {name}" for name, count in most.items() if count)
+        return f"Unanswered instances stay in n, and lower recall and F1: up to {counts}."
 
     def _overlap_mark(self, point: Measured) -> str:
         count = max((outcome.basis.overlapping for outcome in point.summary.outcomes), default=0)

@@ -190,3 +190,19 @@ def test_an_import_notices_other_gold_for_the_same_text(command, their_sense, st
     swept({"method": "mfs", "train": "train.jsonl", "test": "renamed.jsonl"}, "them")
     for _ in range(2):
         assert ("renamed has other gold" in command("import", "them/results", status=status).err) == bool(status)
+
+
+def test_compare_does_not_choose_between_two_sweeps_gold():
+    test = instances(20, seed=1)
+    block = {"method": ["first-sense", "random"], "test": "test.jsonl"}
+    save("them", test=test)
+    swept(block, "them", name="theirs")
+    save(test=[row | {"sense": 1} for row in test])
+    swept(block, name="mine")
+    wsd.export("theirs", "bare", gold=False, results="them/results")
+    wsd.import_runs("bare")
+    assert wsd.compare("first-sense", "random")["tests"]["test"]["a"] == 100
+    wsd.import_runs("them/results")
+    with pytest.raises(wsd.InputError, match="say which with --grid"):
+        wsd.compare("first-sense", "random")
+    assert wsd.compare("first-sense", "random", grid="mine")["tests"]["test"]["a"] == 100

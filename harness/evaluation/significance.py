@@ -73,9 +73,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def _aligned(runs: Sequence[Marks]) -> np.ndarray:
     """A row of credits for each run, over the instances that all have."""
     if all(np.array_equal(run.identities, runs[0].identities) for run in runs):
-        return np.stack([run.credits for run in runs])
+        return _sorted(np.stack([run.credits for run in runs]))
     shared = reduce(np.intersect1d, (run.identities for run in runs))
-    return np.stack([run.credits[np.intersect1d(run.identities, shared, return_indices=True)[1]] for run in runs])
+    rows = [run.credits[np.intersect1d(run.identities, shared, return_indices=True)[1]] for run in runs]
+    return _sorted(np.stack(rows))
+
+
+def _sorted(credits: np.ndarray) -> np.ndarray:
+    """Instances in the order of their credits. Resamples go by place, so a file's order would otherwise move p."""
+    plain = np.nan_to_num(credits, nan=-1).astype(np.float64)
+    runs = np.lexsort([plain @ plain.sum(axis=0), plain.sum(axis=1)])  # nor may the order of the runs count
+    return credits[:, np.lexsort(plain[runs])]
 
 
 def _f1(credits: np.ndarray) -> np.ndarray:

@@ -53,6 +53,15 @@ def test_a_real_difference_is_found_in_either_order():
     assert compare(a, a).p == 1
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_order_of_instances_changes_no_interval_and_no_p(seed):
+    rng = np.random.default_rng(seed)
+    credits = rng.choice([0, 1, 1, np.nan], size=(5, 300))
+    shuffled = credits[:, rng.permutation(300)]
+    assert interval(marks(*shuffled[:3])) == interval(marks(*credits[:3]))
+    assert compare(marks(*shuffled[:3]), marks(*shuffled[3:])) == compare(marks(*credits[:3]), marks(*credits[3:]))
+
+
 def test_only_shared_instances_are_compared_and_silence_costs_recall():
     a = Marks(np.array([5, 1, 2, 9]), np.array([0, 1, np.nan, 0], dtype=np.float32))
     b = Marks(np.array([2, 1, 7]), np.array([1, 0, 1], dtype=np.float32))

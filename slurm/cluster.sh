@@ -62,7 +62,8 @@ describe_cluster() {
   cat <<END
 ClusterName=wsd-test
 SlurmUser=root
-AuthInfo=socket=$munge
+# A requeued job waits until its old credential has expired, by default for two minutes.
+AuthInfo=socket=$munge,cred_expire=5
 
 # Nothing listens beyond loopback.
 SlurmctldHost=$host(127.0.0.1)

@@ -10,19 +10,17 @@ from harness.seeds import seed_for
 
 def export_rank(folder: Path, wait_minutes: float) -> None:
     """Sets torch's variables from Slurm's. `folder` is one that all of the job's processes can see."""
-    from submitit import JobEnvironment
-
-    task = JobEnvironment()
+    rank, tasks, place = (int(os.environ[f"SLURM_{name}"]) for name in ("PROCID", "NTASKS", "LOCALID"))
     start = "-".join(os.environ.get(name, "0") for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"))
     # Under `gpus-per-task` or `gpu-bind` a task sees only its own GPU, and LOCAL_RANK is used as a device's number.
     gpus = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
-    neighbours = task.num_tasks // task.num_nodes
+    neighbours = tasks // int(os.environ["SLURM_JOB_NUM_NODES"])
     variables = {
-        "RANK": task.global_rank,
-        "WORLD_SIZE": task.num_tasks,
-        "LOCAL_RANK": task.local_rank % len(gpus) if gpus else task.local_rank,
+        "RANK": rank,
+        "WORLD_SIZE": tasks,
+        "LOCAL_RANK": place % len(gpus) if gpus else place,
         "LOCAL_WORLD_SIZE": min(neighbours, len(gpus)) if gpus else neighbours,
-        "MASTER_ADDR": _node_of_rank_0(folder / f"rank-0-{start}.json", task.global_rank, wait_minutes),
+        "MASTER_ADDR": _node_of_rank_0(folder / f"rank-0-{start}.json", rank, wait_minutes),
         # A port for each start, below those that Linux hands out: if one is taken, the next attempt tries another.
         "MASTER_PORT": 20_000 + seed_for(start) % 12_000,
     }

@@ -127,6 +127,8 @@ def _try_run(run: Run, context: Context) -> str:
     trains = run.method_class(context.folder).trains_weights
     short = _SHORT_TRAINING if trains else {"train_limit": _SHORT_TRAINING["train_limit"]}
     settings = run.settings | {key: value for key, value in short.items() if key in run.settings}
+    if "train_limit" in settings:
+        settings.setdefault("seed", 1)  # which picks the instances
     context.folder.path.mkdir(parents=True, exist_ok=True)
     method = fitted_method(run.model_copy(update={"settings": settings}), context)
     corpus = run.load_test(run.tests[0]).corpus

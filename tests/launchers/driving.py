@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import datetime, timedelta
 from pathlib import Path
 
 import yaml
@@ -47,13 +46,6 @@ def hold_queue(state="down"):
 def drain_queue():
     hold_queue("up")
     until(lambda: not queue())
-
-
-def start_requeued_jobs():
-    """A requeued job would wait two minutes. Started in the very second of its end, it is lost."""
-    for job, reason, start in map(str.split, queue("%i %.9r %S")):
-        if reason == "BeginTime" and datetime.fromisoformat(start) > datetime.now() + timedelta(seconds=5):
-            subprocess.run(["scontrol", "update", f"jobid={job}", "StartTime=now+3"], check=False)
 
 
 def go_on_once_signalled(paused):

@@ -27,7 +27,6 @@ from tests.launchers.driving import (
     hold_queue,
     queue,
     run_command,
-    start_requeued_jobs,
     until,
 )
 
@@ -118,9 +117,9 @@ def submit(user, training, site):
     return job, user.folders()[0]
 
 
-def start_again_now(job):
+def await_requeued(job):
     until(lambda: f"{job} PENDING" in queue("%i %T"))
-    until(lambda: start_requeued_jobs() or not queue())
+    until(lambda: not queue())
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
@@ -236,7 +235,7 @@ def test_the_time_limits_warning_saves_and_requeues_on_two_nodes(slurm, user, tr
     first = pause_in_training(folder)
     assert "--signal=USR2@180" in run_command("scontrol", "write", "batch_script", job, "-")
     warn(job, first)
-    start_again_now(job)
+    await_requeued(job)
     assert events(folder) == ["started", "stopped", "out of time", "started", "finished"]
     assert_resumed_exactly(folder, undisturbed)
 
@@ -261,7 +260,7 @@ def test_a_preempted_job_resumes(slurm, user, training, undisturbed):
     pause_in_training(folder)
     # Slurm itself lets the process go on, as it warns it.
     run_command("sbatch", "--partition=high", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")
-    start_again_now(job)
+    await_requeued(job)
     assert events(folder) == ["started", "stopped", "started", "finished"]
     assert_resumed_exactly(folder, undisturbed)
 
@@ -279,7 +278,7 @@ def test_a_job_resumes_after_its_node_dies(slurm, user, training, undisturbed):
     finally:
         # Its daemon still runs, so it may have come back by itself.
         subprocess.run(["scontrol", "update", "nodename=127.0.0.2", "state=resume"], check=False)
-    start_again_now(job)
+    await_requeued(job)
     assert_resumed_exactly(folder, undisturbed)
 
 

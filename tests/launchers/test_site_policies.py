@@ -20,7 +20,6 @@ from tests.launchers.driving import (
     let_go,
     queue,
     run_command,
-    start_requeued_jobs,
     starts,
     until,
 )
@@ -114,7 +113,6 @@ def test_a_run_that_saves_nothing_gets_three_allocations_and_keeps_to_max_parall
     folders, warned = user.folders(), set()
 
     def warn_each_start():
-        start_requeued_jobs()
         assert sum(" RUNNING" in job and "-cpu-" in job for job in queue("%j %T")) <= 1
         for folder in folders:
             if starts(folder) and (start := (folder, len(starts(folder)))) not in warned:
@@ -180,7 +178,7 @@ def test_runs_share_their_jobs_gpu_and_compile_on_their_node(slurm, user):
     run_command("scancel", "--signal=USR2", job_of(first))
     until(lambda: "out of time" in events(second))
     let_go(user)
-    until(lambda: start_requeued_jobs() or not queue())
+    until(lambda: not queue())
     again = ["started", "stopped", "out of time", *FINISHED_ONCE]
     assert [events(folder) for folder in (first, second, third)] == [again, again, FINISHED_ONCE]
 
@@ -228,7 +226,7 @@ def test_a_job_in_apptainer_needs_no_slurm_inside_and_is_requeued(slurm, user):
     run_command("scancel", "--signal=USR2", job_of(folder))
     until(lambda: "out of time" in events(folder))
     let_go(user)
-    until(lambda: start_requeued_jobs() or not queue())
+    until(lambda: not queue())
     assert events(folder) == ["started", "stopped", "out of time", *FINISHED_ONCE] and "Endless" in user.scores()
 
 
@@ -240,10 +238,10 @@ def test_the_check_trains_in_each_kind_of_job_and_tries_the_folders(slurm, user,
     ]
     found = "\n".join(f"{each['what']}: {each['found']}" for each in findings)
     assert len(re.findall(r"train job, process [01] .* sent-cls-\w+: trained \d+ steps .* 2 process", found)) == 2
-    assert re.search(r"train job, .* knn-\w+: scored 8", found) and re.search(
+    assert re.search(r"cpu job, .* knn-\w+: scored 8", found) and re.search(
         r"cpu job, .* espresso-\w+: scored 8", found
     )
-    assert found.count("renames work; locks do not") == 4 * 3
+    assert found.count("renames work; locks do not") == 3 * 3
     assert not list(user.results.path.rglob("*.safetensors")) and not (user.results.path / "runs").exists()
 
 

@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, Literal, NamedTuple
 
 from harness.errors import InputError
@@ -77,6 +77,12 @@ def under(claim: Claim) -> list[dict[str, Any]]:
     return [entry for entry in history(claim.folder) if entry["claim"] == claim.number]
 
 
+def _since_last_end(claim: Claim) -> list[dict[str, Any]]:
+    """The events since the run last finished or failed. A sweep may have submitted it again under a new claim."""
+    events = takewhile(lambda entry: entry["event"] not in ("finished", "failed"), reversed(history(claim.folder)))
+    return list(events)[::-1]
+
+
 def last_event(claim: Claim) -> Event | None:
     return next((entry["event"] for entry in reversed(under(claim))), None)
 
@@ -92,7 +98,7 @@ def recover(claim: Claim, fault: Fault) -> None:
         if fault.event == "crashed":
             reached = sorted(path.name for path in afresh(claim.folder.checkpoints).glob("[!.]*"))
             record(claim, "crashed", cause=fault.cause, checkpoints=reached)
-            in_a_row = [entry for entry in under(claim) if entry.get("checkpoints") == reached]
+            in_a_row = [entry for entry in _since_last_end(claim) if entry.get("checkpoints") == reached]
             if len(in_a_row) < MAX_CRASHES:
                 return
             fault = fault._replace(cause=f"{in_a_row[0]['cause']}. {MAX_CRASHES} attempts in a row made no progress.")
@@ -109,10 +115,9 @@ def reach_time_limit(claim: Claim, advice: str) -> None:
     """Leaves the claim open for another allocation, unless several in a row have got the run no further."""
     record(claim, "out of time")
     idle = 0
-    for entry in reversed(history(claim.folder)):
+    for entry in reversed(_since_last_end(claim)):
         if entry.get("advanced"):
             idle -= 1  # the allocation that this entry belongs to
-        if entry.get("advanced") or entry["event"] in ("finished", "failed"):
             break
         idle += entry["event"] == "out of time"
     if idle >= MAX_IDLE_ALLOCATIONS:

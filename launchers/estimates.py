@@ -78,7 +78,7 @@ class Estimator:
 
     def _tokens_per_second(self, method: type[AnyMethod], source: str, version: str) -> float:
         site = site_for(method, self._site)
-        on_gpu = bool(site.gpus_per_node)
+        on_gpu = site.asks_for_gpus
         if timed := self._timed[version, on_gpu, site.processes]:
             speed, basis = statistics.median(timed), f"the median of {len(timed)} finished runs"
         else:
@@ -115,8 +115,9 @@ def _encoder_size(source: str, version: str) -> _Size:
     def first(*names: str, default: int) -> int:
         return next((config[name] for name in names if name in config), default)
 
-    width = first("hidden_size", "d_model", "dim", default=768)
-    depth = first("num_hidden_layers", "encoder_layers", "n_layers", default=12) + first("decoder_layers", default=0)
+    width = first("hidden_size", "d_model", "dim", "n_embd", default=768)
+    depth = first("num_hidden_layers", "encoder_layers", "n_layers", "n_layer", "num_layers", default=12)
+    depth += first("decoder_layers", "num_decoder_layers", default=0)
     layer = 12 * width**2
     embeddings = first("vocab_size", default=30_000) * first("embedding_size", default=width)
     return _Size(depth * layer, embeddings + first("num_hidden_groups", default=depth) * layer)

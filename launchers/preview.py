@@ -46,7 +46,7 @@ def describe_plan(sweep: Sweep, site: Site, results: Results) -> dict[str, Any]:
 def _estimate(runs: Sequence[Run], site: Site, estimator: Estimator) -> dict[str, Any]:
     costs = [(run, estimator.cost(run)) for run in runs]
     parts = {method: site_for(run.method_class(), site) for method, run in {run.method: run for run in runs}.items()}
-    gpus = {method: part.nodes * (part.gpus_per_node or 0) for method, part in parts.items()}
+    gpus = {method: part.nodes * part.node_gpus for method, part in parts.items()}
     kept = {
         "all": [cost.weight_bytes for _, cost in costs],
         "selected": {(run.method, run.inputs.get("encoder")): cost.weight_bytes for run, cost in costs}.values(),
@@ -77,7 +77,7 @@ def _describe_group(group: Group, sweep: str, results: Results, estimator: Estim
         "arrays": math.ceil(len(group.jobs) / size),
         "nodes": site.nodes,
         "processes": site.processes,
-        "gpus": site.nodes * (site.gpus_per_node or 0),
+        "gpus": site.nodes * site.node_gpus,
         "longest_seconds": max(sum(estimator.seconds(found.run) for found in job) for job in group.jobs),
         "script": batch_script(submission, site, snapshot, jobs=min(size, len(group.jobs))),
     }

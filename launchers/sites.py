@@ -101,6 +101,11 @@ class Site(Execution, Allocation):
         return self.processes_per_node or self.gpus_per_node or 1
 
     @property
+    def node_gpus(self) -> int:
+        """Those that are asked for. With `sbatch`'s options, each process is taken to have one."""
+        return (self.gpus_per_node or self.node_processes) if self.asks_for_gpus else 0
+
+    @property
     def processes(self) -> int:
         return self.nodes * self.node_processes
 
@@ -113,7 +118,7 @@ class Site(Execution, Allocation):
         return default_cache(Path(self.work_dir, "cache") if self.work_dir else None)
 
     def execution(self) -> Execution:
-        gpus = {"gpus_per_node": self.gpus_per_node or self.node_processes} if self.asks_for_gpus else {}
+        gpus = {"gpus_per_node": self.node_gpus} if self.node_gpus else {}
         return Execution.model_validate({field: getattr(self, field) for field in Execution.model_fields} | gpus)
 
     def with_one_process(self) -> "Site":

@@ -34,18 +34,21 @@ case $? in
 esac
 done
 [[ $(squeue --noheader --jobs="$job" --format=%T | tail -n 1) == @(CANCELLED|COMPLETING) ]] && exit
-scontrol requeue "$job" || {{
-  cd "$started_in"
-  place=${{SLURM_ARRAY_TASK_ID:+--array=$SLURM_ARRAY_TASK_ID}}
-  ahead={ahead}
-  sbatch $place --dependency="${{ahead:+afterany:$ahead}}" "$0"
-}} || {{ echo {not_queued}; exit 1; }}
+scontrol requeue "$job"
+case $? in
+  0) ;;
+  1) cd "$started_in"
+     ahead={ahead}
+     place=${{SLURM_ARRAY_TASK_ID:+--array=$SLURM_ARRAY_TASK_ID}}
+     sbatch $place --dependency="${{ahead:+afterany:$ahead}}" "$0" || {{ echo {not_queued}; exit 1; }} ;;
+  *) exit 1 ;;
+esac
 echo {queued}"""
 
 # A new job is outside its array's throttle, so it waits until all but `others` of the jobs before it have ended.
 _JOBS_AHEAD = """\
 $(squeue --noheader --all --array --name="$SLURM_JOB_NAME" --format=%i | grep -x '[0-9_]*' | grep -vxF "$job" |
-    sort --version-sort | head -n -{others} | paste -sd:)"""
+       sort --version-sort | head -n -{others} | paste -sd:)"""
 
 # Jobs that were submitted again are not among those that this one was made to wait for.
 _AWAIT_NEW_JOBS = """\

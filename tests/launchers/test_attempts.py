@@ -24,6 +24,14 @@ def test_three_crashes_with_no_new_checkpoint_fail_the_run_with_the_first(claim)
     assert not claim.holds() and "SIGKILL" in claim.failure()
 
 
+def test_crashes_are_counted_across_the_claims_of_a_waiting_sweep(claim):
+    for _ in range(3):
+        assert claim.failure() is None
+        claim = claim.take_over(Owner.me("sweep"))
+        attempts.recover(claim, Fault.of_exit(127))
+    assert "status 127" in claim.failure()
+
+
 def test_the_token_budget_is_halved_only_so_far_and_only_for_this_claim(claim):
     claim.folder.update_provenance({"token_budget": 300})
     budgets = []

@@ -204,7 +204,8 @@ def test_each_task_with_a_gpu_of_its_own_takes_device_0_and_meets_at_the_node_of
 def test_a_job_gets_its_python_from_lmod_and_nothing_from_the_login_shell(slurm, user, micro_encoder):
     (user.home / "modules").mkdir()
     (user.home / "modules" / "python.lua").write_text(f'prepend_path("PATH", "{Path(sys.executable).parent}")')
-    setup = ["source /usr/share/lmod/lmod/init/bash", f"module use {user.home}/modules", "module load python"]
+    setup = [f"export PATH={Path(shutil.which('srun')).parent}:/usr/bin:/bin"]  # as a site's profile would
+    setup += ["source /usr/share/lmod/lmod/init/bash", f"module use {user.home}/modules", "module load python"]
     site = user.site(**SLURM, setup=setup, python="python", sbatch={"export": "NIL"})
     user.wsd("sweep", user.grid({"method": "knn", "encoder": "google/bert_uncased_L-2_H-128_A-2"}), site, "--wait")
     assert events(user.folders()[0]) == FINISHED_ONCE

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,6 +46,7 @@ class State:
     best_epoch: int | None = None
     best_dev_f1: float = -1
     losses: list[float] = field(default_factory=list)  # since the last point of the loss curve
+    loss_scale: dict[str, Any] = field(default_factory=dict)  # the fields of LossScale
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ import typer
 from benchmarks.speed.workload import Workload, save_with_random_weights
 from harness.training.checkpoints import Checkpoints, State
 from harness.training.parallel import Processes
-from harness.training.step import Stepper
+from harness.training.placement import place_for_training
 from launchers.terminal import print_table
 
 
@@ -28,8 +28,7 @@ def main(
         workload = Workload("train", folder, "sample-train", 2, 1, rounds, "fp32")
         method, (pairs, rows) = workload.method(), workload.pairs()
         processes, model, state = Processes(method.context.execution), method.new_model(), State()
-        model.place(pairs, processes.hardware, passes=1)
-        stepper = Stepper(model, method.settings, processes)
+        stepper = place_for_training(model, pairs, method.settings, processes)
         stepper(pairs.take(rows[:2]), 0.0, 0)
         checkpoints = Checkpoints(method.context.folder, stepper, processes)
         content = os.urandom(12 * sum(weight.numel() for weight in model.parameters()))

@@ -10,8 +10,8 @@ from benchmarks.speed.workload import Workload
 from harness.training.heap import keeping_freed_memory
 from harness.training.inference import predict
 from harness.training.parallel import Processes
+from harness.training.placement import place_for_training
 from harness.training.sequences import chunks
-from harness.training.step import Stepper
 
 
 @keeping_freed_memory()  # from round to round, as it is for the whole of a run's training or scoring
@@ -22,19 +22,18 @@ def run(workload: Workload, round_done: RoundDone) -> None:
 def _train(workload: Workload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
-    path = model.place(pairs, processes.hardware, passes=method.settings.epochs)
-    stepper, steps = Stepper(model, method.settings, processes), itertools.count()
+    stepper, steps = place_for_training(model, pairs, method.settings, processes), itertools.count()
     batches = rows.reshape(-1, workload.batch_size)
     for each in workload.schedule([pairs.take(batch).lengths.sum() for batch in batches]):
         for batch in batches[each.batches]:
             stepper(pairs.take(batch), method.settings.learning_rate, next(steps))
-        round_done(each.share, path + ", CUDA graphs" * stepper.uses_graphs)
+        round_done(each.share, stepper.path_name)
 
 
 def _score(workload: Workload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
-    path = model.place(pairs, processes.hardware, passes=1)
+    model.place(pairs, processes.hardware)
     # As in a run, an instance with one candidate is not scored, and the rest are sorted a chunk at a time.
     rows = rows[np.bincount(pairs.instances)[pairs.instances] > 1]
     lengths = pairs.take(rows).lengths
@@ -44,4 +43,4 @@ def _score(workload: Workload, round_done: RoundDone) -> None:
         chosen = rows[np.sort(np.concatenate([batches[number] for number in each.batches]))]
         some = replace(pairs, instances=pairs.instances[chosen], senses=pairs.senses[chosen])
         predict(model, model, some, 1, processes, lambda: False)
-        round_done(each.share, path)
+        round_done(each.share, model.path_name)

@@ -28,6 +28,7 @@ from harness.training.token_cache import load_tokeniser
 
 if TYPE_CHECKING:
     from harness.training.encoder import Encoder
+    from harness.training.hardware import Hardware
 
 _REVISION = 2
 _BLOCK_TOKENS = 16_384
@@ -74,12 +75,23 @@ class FrozenEncoder:
 
         return Encoder.load(self.folder, classifies=False)
 
+    @cached_property
+    def _hardware(self) -> "Hardware":
+        from harness.training.hardware import Hardware
+
+        hardware, folder = Hardware.of(self._context.execution), self._context.folder
+        # If memory runs out, the next attempt halves the token budget that is recorded. A trained run's record stays.
+        trained = folder.weights.is_dir() or folder.has_scores()
+        if self._context.rank == 0 and not trained and folder.read_provenance():
+            folder.update_provenance(hardware.describe())
+        return hardware
+
     @keeping_freed_memory()
     def _vectors(
         self, assemble: Assemble, count: int, last_layers: int, kept: int | None, known: Sequence[Block]
     ) -> Vectors:
         """The cache keeps `kept` layers of each vector. With None, it is neither read nor written."""
-        store = f"vectors/{digest(_REVISION, self._version, kept)}"
+        store = f"vectors/{digest(_REVISION, self._version, kept, self._hardware.precision)}"
         keys, hashes, lengths = np.empty((3, count), np.int64)
         for rows in chunks(count, 4096):
             sequences = assemble(rows)
@@ -105,13 +117,12 @@ class FrozenEncoder:
 
     def _encode(self, assemble: Assemble, rows: np.ndarray, kept: int) -> Block:
         from harness.frozen.spans import Spans, span_vectors
-        from harness.training.hardware import Hardware
 
         encoder, started, each = self._encoder, time.monotonic(), assemble(rows)
         keys, hashes = _identify(each)
         _, firsts, owners = np.unique(hashes, return_index=True, return_inverse=True)
         distinct, spans = each.take(firsts), Spans(owners, each.target_starts, each.target_lengths)
-        found = span_vectors(encoder, distinct, spans, kept, Hardware.of(self._context.execution))
+        found = span_vectors(encoder, distinct, spans, kept, self._hardware)
         # A target that its tokeniser drops has no states.
         values = found / np.linalg.norm(found, axis=2, keepdims=True).clip(min=1e-12)
         cost = Cost(len(distinct.ids), encoder.operations(distinct.lengths), (time.monotonic() - started) / 3600)

@@ -1,5 +1,6 @@
 """A frozen encoder's vectors of spans of tokens."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from harness import ragged
 from harness.training.batches import HostBatch
 from harness.training.encoder import Encoder
 from harness.training.hardware import Hardware
+from harness.training.paths import EncoderPath
 from harness.training.sequences import Sequences
 
 
@@ -27,7 +29,7 @@ def span_vectors(
     Only the stock `forward` returns every layer. Sorted by length, it has almost no padding to do.
     """
     device, found, order = hardware.device, [], []
-    encoder.to(device).eval().autocast = hardware.precision == "bf16"
+    encoder.to(device).eval().take_path(EncoderPath(packed=False, autocast=hardware.autocast))
     for rows in sequences.split_padded(hardware.token_budget, hardware.padding_budget):
         part, place = sequences.take(rows), np.full(len(sequences), -1)
         place[rows] = np.arange(len(rows))
@@ -39,4 +41,8 @@ def span_vectors(
         means = [torch.nn.functional.embedding_bag(bags[0], states.float(), bags[1], mode="mean") for states in layers]
         found.append(torch.stack(means, 1).cpu().numpy())
         order.append(mine)
-    return np.concatenate(found)[np.argsort(np.concatenate(order))]
+    vectors = np.concatenate(found)[np.argsort(np.concatenate(order))]
+    if hardware.precision == "fp16" and not np.isfinite(vectors).all():
+        wider = replace(hardware, precision="fp32", token_budget=max(1, hardware.token_budget // 2))
+        return span_vectors(encoder, sequences, spans, last_layers, wider)
+    return vectors

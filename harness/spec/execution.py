@@ -6,10 +6,13 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness.spec.documents import Strict
 
+Precision = Literal["fp32", "fp16", "bf16"]
+
 
 class Execution(Strict):
     strategy: Literal["ddp", "zero1", "zero2", "zero3"] = "ddp"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Literal["auto", Precision] = "auto"
+    compile: bool = True  # false: no torch.compile, Triton kernels or CUDA graphs
     gpus_per_node: NonNegativeInt | None = None  # null: none on Slurm, and here a GPU if there is one
     runs_per_gpu: PositiveInt = 1
     token_budget: PositiveInt | None = None  # tokens in a micro-batch; null suits it to the device

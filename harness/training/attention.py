@@ -98,7 +98,8 @@ class Groups:
                 if reach is not None:
                     hidden = hidden | (abs(place - place[:, None]) > reach)
                 # Finite, so that a padding query that may see nothing gives no NaN.
-                masks.append(torch.from_numpy(hidden * np.float32(-1e30)).to(self._device, dtype))
+                lowest = np.float32(max(-1e30, torch.finfo(dtype).min / 2))
+                masks.append(torch.from_numpy(hidden * lowest).to(self._device, dtype))
         return self._masks[causal, reach, dtype]
 
 

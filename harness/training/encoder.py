@@ -24,6 +24,7 @@ from harness.training.fused_attention import Fused
 from harness.training.hardware import has_fast_bf16
 from harness.training.normalisation import LayerNorm
 from harness.training.operations import count_operations
+from harness.training.paths import EncoderPath
 
 # oneDNN compiles a kernel for each shape, and by default keeps 1,024. Packed shapes seldom recur, and each kept kernel
 # pins a piece of the heap, so memory would grow for thousands of steps. Matrix products in bf16 need more kernels.
@@ -51,9 +52,7 @@ class Encoder(nn.Module):
         self.stock = stock.train()  # `from_pretrained` leaves dropout off
         self.classifies = classifies
         self.family = family_of(stock.config)
-        self.autocast = False  # whether the layers run in bf16
-        self.fused = False  # whether attention takes the GPU kernels
-        self.compiled = False
+        self.path = EncoderPath(packed=self.family is not None)
         for module in stock.modules():
             module.__class__ = _FASTER_LAYERS.get(type(module), type(module))
 
@@ -87,6 +86,10 @@ class Encoder(nn.Module):
             stock.pooler.requires_grad_(False)  # DDP waits for the gradient of every trainable weight
         return cls(stock, classifies=classifies)
 
+    def take_path(self, path: EncoderPath) -> None:
+        """An encoder with no adapter runs padded whatever the path."""
+        self.path = path if self.family else EncoderPath(packed=False, autocast=path.autocast)
+
     @property
     def readout(self) -> Readout:
         if not self.classifies:
@@ -98,23 +101,23 @@ class Encoder(nn.Module):
         return self._operations(lengths)
 
     def forward(self, batch: Batch) -> Tensor:
-        if self.family is None:
-            return self.padded(batch, exact_head=True)
+        if self.family is None or not self.path.packed:
+            return self.padded(batch)
         base = self.stock.base_model if self.classifies else self.stock
         tokens = Tokens(*(batch[name] for name in Tokens._fields))
-        packing = Fused(batch["offsets"]) if self.fused else Groups(batch.lengths, tokens.ids.device)
-        if self.compiled:
+        packing = Fused(batch["offsets"]) if self.path.fused else Groups(batch.lengths, tokens.ids.device)
+        if self.path.compiled:
             # So that one compilation serves every size of batch.
             for tensor in (*tokens, batch["offsets"]):
                 torch._dynamo.maybe_mark_dynamic(tensor, 0)
         with self._precision(batch):
-            states = (_compiled(self.family) if self.compiled else self.family.states)(base, tokens, packing)
+            states = (_compiled(self.family) if self.path.compiled else self.family.states)(base, tokens, packing)
         # The head stays in fp32: with bf16's three digits, candidates would often tie.
         vectors = mean_of_reads(states[0], batch)
         return self.family.classify(self.stock, vectors) if self.classifies else vectors
 
-    def padded(self, batch: Batch, *, exact_head: bool = False) -> Tensor:
-        """The same through the stock model's own `forward`, whose head is in fp32 only with `exact_head`."""
+    def padded(self, batch: Batch) -> Tensor:
+        """The same through the stock model's own `forward`, with the head in fp32."""
         inputs, real = self.padded_inputs(batch)
         with ExitStack() as precision:
 
@@ -124,11 +127,7 @@ class Encoder(nn.Module):
                     states[name] = value.float() if isinstance(value, Tensor) else value
 
             precision.enter_context(self._precision(batch))
-            with (
-                self.stock.base_model.register_forward_hook(before_head)
-                if exact_head and self.autocast
-                else nullcontext()
-            ):
+            with self.stock.base_model.register_forward_hook(before_head) if self.path.autocast else nullcontext():
                 output = self.stock(**inputs)
         if self.classifies:
             return output.logits.float()
@@ -153,7 +152,7 @@ class Encoder(nn.Module):
         return inputs, real
 
     def _precision(self, batch: Batch) -> torch.autocast:
-        return torch.autocast(batch["ids"].device.type, torch.bfloat16, enabled=self.autocast)
+        return torch.autocast(batch["ids"].device.type, self.path.autocast, enabled=self.path.autocast is not None)
 
 
 def _check_pretrained(base: nn.Module, new_weights: list[tuple[str, nn.Parameter]], folder: Path) -> None:
@@ -169,6 +168,8 @@ def _check_pretrained(base: nn.Module, new_weights: list[tuple[str, nn.Parameter
 def _compiled(family: Family) -> Callable[..., Tensor]:
     # One process may train several encoders and variants, each compiled for training and for scoring.
     torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 128)
+    # Inside DDP the graph would be compiled again in pieces, which are not what was checked before wrapping.
+    torch._dynamo.config.optimize_ddp = False
     return torch.compile(family.states, fullgraph=True)
 
 

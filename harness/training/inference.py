@@ -27,17 +27,24 @@ def predict(
     """A row of `width` scores for each example. `wrapped` is the model as DDP or ZeRO holds it, or the model again."""
     device = processes.hardware.device
     wrapped.eval()
-    scores = torch.zeros(len(examples), width, device=device)
-    for rows in chunks(len(examples)):
-        work = examples.take(rows)
-        for part, counts in processes.micro_batches(work, training=False, padded=model.pads):
-            if processes.any(should_stop())[0]:
-                raise Interrupted
-            found = wrapped(model.inputs(work.take(part), device))
-            if counts:
-                scores[torch.from_numpy(rows[part]).to(device, non_blocking=True)] = found
-    # Each row is one process's, and zero in the others.
-    scores = processes.total(scores)
-    if scores.isnan().any():
+
+    def scores_of(rows: np.ndarray) -> np.ndarray:
+        scores = torch.zeros(len(rows), width, device=device)
+        for places in chunks(len(rows)):
+            work = examples.take(rows[places])
+            for part, counts in processes.micro_batches(work, model, training=False):
+                if processes.any(should_stop())[0]:
+                    raise Interrupted
+                found = wrapped(model.inputs(work.take(part), device))
+                if counts:
+                    scores[torch.from_numpy(places[part]).to(device, non_blocking=True)] = found
+        # Each row is one process's, and zero in the others.
+        return processes.total(scores).cpu().numpy()
+
+    scores = scores_of(np.arange(len(examples)))
+    if model.in_fp16 and len(overflowed := np.flatnonzero(~np.isfinite(scores).all(1))):
+        with model.path_with(autocast=None):
+            scores[overflowed] = scores_of(overflowed)
+    if np.isnan(scores).any():
         raise FloatingPointError("The model gave scores that are not numbers.")
-    return scores.cpu().numpy()
+    return scores

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from harness.costs import Cost
@@ -13,10 +14,11 @@ from harness.seeds import generator_for, seed_for
 from harness.training.checkpoints import Checkpoints
 from harness.training.examples import Examples
 from harness.training.heap import keeping_freed_memory
+from harness.training.loss_scale import LossScale
 from harness.training.meter import Meter
 from harness.training.parallel import Processes
+from harness.training.placement import place_for_training
 from harness.training.recipe import Recipe
-from harness.training.step import Stepper
 from harness.training.trainable import Trainable
 
 logger = logging.getLogger(__name__)
@@ -41,13 +43,15 @@ def train(
     steps_an_epoch = math.ceil(len(examples) / size)
     steps = steps_an_epoch * recipe.epochs
     processes.hardware.reset_peak_memory()
-    # ZeRO-3 fetches weights in hooks, which cannot be compiled.
-    path = model.place(examples, processes.hardware, passes=0 if processes.zero_stage == 3 else recipe.epochs)
-    stepper = Stepper(model, recipe, processes)
+    if processes.rank == 0:
+        # Before any pass: if memory runs out, the next attempt halves the token budget that is recorded.
+        folder.update_provenance(processes.hardware.describe())
+    stepper = place_for_training(model, examples, recipe, processes)
     checkpoints = Checkpoints(folder, stepper, processes)
     state = checkpoints.restore(examples)
+    stepper.loss_scale = LossScale(**state.loss_scale)
     meter = Meter(state, steps, unit, context, processes)
-    facts = processes.hardware.describe() | {"path": path + ", CUDA graphs" * stepper.uses_graphs, "steps": steps}
+    facts = processes.hardware.describe() | {"path": stepper.path_name, "steps": steps}
     logger.info("Training from step %d: %s", state.step, facts)
     if processes.rank == 0:
         folder.rewind_metrics(state.step)
@@ -64,7 +68,9 @@ def train(
 
             if dev_f1 and state.step % steps_an_epoch == 0:
                 meter.read()
-                f1 = dev_f1(stepper.wrapped)
+                # Scoring is another graph, which would take longer to compile than a dev set takes to score.
+                with model.path_with(compiled=False):
+                    f1 = dev_f1(stepper.wrapped)
                 meter.write({"epoch": epoch, "dev_f1": f1})
                 if f1 > state.best_dev_f1 and recipe.keep_epoch != "last":
                     checkpoints.keep_epoch(epoch)
@@ -74,6 +80,7 @@ def train(
             stop, due = processes.any(context.should_stop(), due)
             if (stop or due) and state.step < steps:
                 meter.read()
+                state.loss_scale = asdict(stepper.loss_scale)
                 checkpoints.save(state)
                 saved_at = time.monotonic()
                 if stop:

@@ -28,14 +28,14 @@ class SenseModel(Trainable):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
-        self.path: str | None = None
+        self._placed = False
 
     def forward(self, batch: Batch) -> Tensor:
         logits = self.logits(batch)
         return self.total_loss(logits, batch) if self.training else self.scores(logits)
 
-    def logits(self, batch: Batch, *, padded: bool = False) -> Tensor:
-        return self.head(self.encoder.padded(batch) if padded else self.encoder(batch), batch)
+    def logits(self, batch: Batch) -> Tensor:
+        return self.head(self.encoder(batch), batch)
 
     def head(self, vectors: Tensor, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -56,9 +56,16 @@ class SenseModel(Trainable):
         lengths = self.sequences(work).lengths
         return Cost(int(lengths.sum()), self.encoder.operations(lengths))
 
-    def place(self, examples: Examples, hardware: Hardware, *, passes: int) -> str:
-        self.path = self.path or placement.place(self, examples, hardware, passes=passes)
-        return self.path
+    def place(self, examples: Examples, hardware: Hardware) -> None:
+        if not self._placed and len(examples):
+            placement.place_for_scoring(self, examples, hardware)
+            self._placed = True
+
+    def encoders(self) -> list[Encoder]:
+        return [self.encoder]
+
+    def sequence_count(self, work: Any) -> int:
+        return len(self.sequences(work))
 
     def stored_parameters(self) -> dict[str, nn.Parameter]:
         """The encoder's have the stock model's names."""
@@ -68,13 +75,9 @@ class SenseModel(Trainable):
         self.encoder.stock.config.to_json_file(folder / "config.json")
 
     @property
-    def pads(self) -> bool:
-        return self.encoder.family is None
-
-    @property
     def replayable(self) -> bool:
         # A user's loss may wait for the device, or keep state on the host.
-        return self.encoder.fused and self.loss is cross_entropy
+        return self.encoder.path.fused and self.loss is cross_entropy
 
     def rounded(self, work: Sequences, count: int) -> HostBatch:
         # Attention on the longest sequence takes as long as on all the others, so it must start first.

@@ -1,4 +1,4 @@
-"""Keeping states in bf16 between layers. Autocast widens them at every layer norm, which doubles the bytes moved."""
+"""Keeping states in 16 bits between layers. Autocast widens them at every layer norm, which doubles the bytes moved."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""The processes that train one run together, through Accelerate: one alone, DDP, or DeepSpeed's ZeRO."""
+"""The processes that train one run together: one alone, or through Accelerate under DDP or DeepSpeed's ZeRO."""
 
 import os
 import warnings
@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -16,10 +15,11 @@ from accelerate.utils import GradientAccumulationPlugin
 from torch import Tensor
 
 from harness.errors import InputError
-from harness.spec.execution import Execution
+from harness.spec.execution import Execution, Precision
 from harness.training import zero
 from harness.training.examples import Work
 from harness.training.hardware import Hardware
+from harness.training.trainable import Trainable
 
 
 class MicroBatch(NamedTuple):
@@ -30,17 +30,26 @@ class MicroBatch(NamedTuple):
 class Processes:
     def __init__(self, execution: Execution, count: int = 1) -> None:
         """Whoever started the processes has set torch's RANK, WORLD_SIZE and so on, unless one runs plainly."""
-        self.zero_stage = 0 if execution.strategy == "ddp" else int(execution.strategy.removeprefix("zero"))
-        self._accelerator = _join(execution, count, self.zero_stage)
-        self.rank: int = self._accelerator.process_index
+        if (started := int(os.environ.get("WORLD_SIZE", 1))) != count:
+            raise InputError(f"The site asks for {count} process(es), and WORLD_SIZE says {started}.")
         self.count = count
+        self.zero_stage = 0 if execution.strategy == "ddp" else int(execution.strategy.removeprefix("zero"))
         self.hardware = Hardware.of(execution)
+        self.rank = 0
+        # Accelerate keeps its device for the life of the process, and one that runs alone may go on to another site.
+        if not self.alone:
+            self._accelerator = _join(execution, count, self.zero_stage, self.hardware.device)
+            self.rank = self._accelerator.process_index
         if count > 1:
-            # Nodes may differ, and all must work alike.
-            budget, bf16 = (
-                -self.most(-each) for each in (self.hardware.token_budget, self.hardware.precision == "bf16")
-            )
-            self.hardware = replace(self.hardware, token_budget=budget, precision="bf16" if bf16 else "fp32")
+            # Nodes may differ, and all must work alike. Hardware that has one of these has those before it.
+            precisions = get_args(Precision)
+            own = (self.hardware.token_budget, precisions.index(self.hardware.precision))
+            budget, precision = (-self.most(-each) for each in own)
+            self.hardware = replace(self.hardware, token_budget=budget, precision=precisions[precision])
+
+    @property
+    def alone(self) -> bool:
+        return self.count == 1 and not self.zero_stage
 
     def wrap(
         self, model: torch.nn.Module, optimiser: torch.optim.Optimizer, max_grad_norm: float | None
@@ -48,14 +57,16 @@ class Processes:
         if self.zero_stage:
             # DeepSpeed clips by itself, and at 1.0 unless told otherwise.
             self._accelerator.deepspeed_plugin.deepspeed_config["gradient_clipping"] = max_grad_norm or 0.0
-        return self._accelerator.prepare(model, optimiser)
+        return (model, optimiser) if self.alone else self._accelerator.prepare(model, optimiser)
 
-    def micro_batches(self, work: Work, *, training: bool, padded: bool) -> list[MicroBatch]:
+    def micro_batches(self, work: Work, model: Trainable, *, training: bool) -> list[MicroBatch]:
         """This process's part of the work, split by the token budget."""
+        budget = self.hardware.token_budget
+        if self.hardware.autocast and {encoder.path.autocast for encoder in model.encoders()} == {None}:
+            budget = max(1, budget // 2)  # a run in 16 bits is taking a pass in fp32, which needs twice the memory
 
         def split(some: Work) -> list[np.ndarray]:
-            budget = self.hardware.token_budget
-            return some.split_padded(budget, self.hardware.padding_budget) if padded else some.split(budget)
+            return some.split_padded(budget, self.hardware.padding_budget) if model.pads else some.split(budget)
 
         if self.count == 1:
             return [MicroBatch(rows, True) for rows in split(work)]
@@ -72,20 +83,32 @@ class Processes:
         if self.zero_stage:
             self._accelerator.sync_gradients = last
             wrapped.set_gradient_accumulation_boundary(last)
-        with nullcontext() if last or self.zero_stage else self._accelerator.no_sync(wrapped):
+        with nullcontext() if last or self.zero_stage or self.alone else self._accelerator.no_sync(wrapped):
             yield
 
-    def backward(self, loss: Tensor) -> None:
+    def backward(self, wrapped: Any, loss: Tensor, scale: float | None = None) -> None:
         """`loss` is this process's part of the batch's mean. Gradients are averaged, and must be summed."""
-        self._accelerator.backward(loss * self.count)
-
-    def update(self, wrapped: Any, optimiser: Any, max_grad_norm: float | None) -> None:
         if self.zero_stage:
-            return  # DeepSpeed took the step in the last backward pass
+            zero.scale_loss(wrapped, scale)
+            self._accelerator.backward(loss * self.count)
+        else:
+            (loss * (self.count * (scale or 1))).backward()
+
+    def update(self, wrapped: Any, optimiser: Any, max_grad_norm: float | None, scale: float | None = None) -> bool:
+        """Whether the step was taken. One whose scaled gradients overflow is not, and all processes see that alike."""
+        if self.zero_stage:
+            return wrapped.was_step_applied()  # in the last backward pass
+        if scale:
+            gradients = [weight.grad for weight in wrapped.parameters() if weight.grad is not None]
+            if not torch.nn.utils.get_total_norm(gradients).isfinite():
+                optimiser.zero_grad()
+                return False
+            torch._foreach_div_(gradients, scale)
         if max_grad_norm is not None:
-            self._accelerator.clip_grad_norm_(wrapped.parameters(), max_grad_norm)
+            torch.nn.utils.clip_grad_norm_(wrapped.parameters(), max_grad_norm)
         optimiser.step()
         optimiser.zero_grad()
+        return True
 
     def total(self, value: Tensor) -> Tensor:
         """The sum over all processes."""
@@ -99,7 +122,7 @@ class Processes:
 
     def any(self, *flags: bool) -> list[bool]:
         """For each flag, whether any process has it set."""
-        if self.count == 1:
+        if self.count == 1 or not flags:
             return list(flags)
         return (self.total(torch.tensor(flags, dtype=torch.int32, device=self.hardware.device)) > 0).tolist()
 
@@ -111,13 +134,9 @@ def share(lengths: np.ndarray, count: int) -> list[np.ndarray]:
     return [order[owners == rank] for rank in range(count)]
 
 
-def _join(execution: Execution, count: int, zero_stage: int) -> Any:
+def _join(execution: Execution, count: int, zero_stage: int, device: torch.device) -> Any:
     """A wrong set-up raises nothing in Accelerate: it trains alone, or by another strategy. So it is checked here."""
-    on_gpu = torch.cuda.is_available()
-    if os.environ.get("SLURM_JOB_GPUS") and Path("/dev/nvidiactl").exists() and not on_gpu:
-        raise InputError(f"The job has a GPU, and torch {torch.__version__} cannot use it. Install a build that can.")
-    if (started := int(os.environ.get("WORLD_SIZE", 1))) != count:
-        raise InputError(f"The site asks for {count} process(es), and WORLD_SIZE says {started}.")
+    on_gpu = device.type == "cuda"
     # Accelerate has no way to pass the option that replaces it.
     warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", FutureWarning)
     patience = timedelta(minutes=execution.stall_minutes)
@@ -133,14 +152,14 @@ def _join(execution: Execution, count: int, zero_stage: int) -> Any:
         # Left out, these are read from the environment, and the first would silently divide every loss.
         gradient_accumulation_plugin=GradientAccumulationPlugin(num_steps=1),
         dynamo_backend="no",
-        deepspeed_plugin=zero.plugin(zero_stage) if zero_stage else None,
-        kwargs_handlers=handlers if count > 1 or zero_stage else [],
+        deepspeed_plugin=zero.plugin(zero_stage, device) if zero_stage else None,
+        kwargs_handlers=handlers,
     )
     if zero_stage:
         zero.load_encoders_whole()
     kind = accelerator.distributed_type.value
-    expected = ("DEEPSPEED",) if zero_stage else ("MULTI_GPU" if on_gpu else "MULTI_CPU", "NO")
-    if kind not in expected or accelerator.num_processes != count:
+    expected = "DEEPSPEED" if zero_stage else "MULTI_GPU" if on_gpu else "MULTI_CPU"
+    if kind != expected or accelerator.num_processes != count:
         found = f"{kind} on {accelerator.num_processes}"
         raise InputError(f"The site asks for {execution.strategy} on {count} process(es), and Accelerate made {found}.")
     return accelerator

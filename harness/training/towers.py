@@ -77,12 +77,17 @@ class Towers(Trainable):
     def cost(self, work: Matches) -> Cost:
         return self.contexts.cost(work) + self.glosses.cost(work)
 
-    def place(self, examples: Examples, hardware: Hardware, *, passes: int) -> str:
+    def place(self, examples: Examples, hardware: Hardware) -> None:
         """Each tower is checked on its own sequences, when it first has some."""
         self.to(hardware.device)
         for tower in self._towers_of(examples.take(np.zeros(1, np.int64))):
-            tower.place(examples, hardware, passes=passes)
-        return " / ".join(dict.fromkeys(tower.path for tower in (self.contexts, self.glosses) if tower.path))
+            tower.place(examples, hardware)
+
+    def encoders(self) -> list[Encoder]:
+        return [self.contexts.encoder, self.glosses.encoder]
+
+    def sequence_count(self, work: Matches) -> int:
+        return max(len(work.contexts), len(work.glosses))
 
     def stored_parameters(self) -> dict[str, nn.Parameter]:
         return {name.replace(".encoder.stock.", ".", 1): weight for name, weight in self.named_parameters()}
@@ -90,10 +95,6 @@ class Towers(Trainable):
     def write_config(self, folder: Path) -> None:
         self.contexts.write_config(folder)
         self.glosses.encoder.stock.config.to_json_file(folder / "gloss_config.json")
-
-    @property
-    def pads(self) -> bool:
-        return self.contexts.pads or self.glosses.pads
 
     def _towers_of(self, work: Any) -> list[Tower]:
         if isinstance(work, Texts):

@@ -1,8 +1,9 @@
 """All that the loop knows of a model. What it knows of the data is in `examples.py`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,10 @@ from harness.training.batches import HostBatch
 from harness.training.examples import NO_ENCODER, Examples
 from harness.training.hardware import Hardware
 from harness.training.losses import cross_entropy
+from harness.training.paths import EncoderPath
+
+if TYPE_CHECKING:
+    from harness.training.encoder import Encoder
 
 
 class Trainable(nn.Module):
@@ -46,13 +51,41 @@ class Trainable(nn.Module):
             )
         return losses
 
-    def place(self, examples: Examples, hardware: Hardware, *, passes: int) -> str:
-        """Moves to the device, and names the path taken there. `passes` over `examples` is the work ahead.
-
-        It is called again before each set of examples is scored, and should then be quick.
-        """
+    def place(self, examples: Examples, hardware: Hardware) -> None:
+        """Moves to the device for scoring. It is called before each set of examples, and should then be quick."""
         self.to(hardware.device)
-        return NO_ENCODER
+
+    def encoders(self) -> list["Encoder"]:
+        """Those that are trained. They alone compute in less than fp32."""
+        return []
+
+    def sequence_count(self, work: Any) -> int:
+        """The most sequences that one of the encoders reads of the work."""
+        return len(work)
+
+    def take_path(self, path: EncoderPath) -> None:
+        for encoder in self.encoders():
+            encoder.take_path(path)
+
+    @contextmanager
+    def path_with(self, **changes: Any) -> Iterator[None]:
+        """Changes some fields of each encoder's path for a while."""
+        before = {encoder: encoder.path for encoder in self.encoders()}
+        for encoder, path in before.items():
+            encoder.path = path._replace(**changes)
+        try:
+            yield
+        finally:
+            for encoder, path in before.items():
+                encoder.path = path
+
+    @property
+    def path_name(self) -> str:
+        return " / ".join(dict.fromkeys(encoder.path.name for encoder in self.encoders())) or NO_ENCODER
+
+    @property
+    def in_fp16(self) -> bool:
+        return any(encoder.path.autocast == torch.float16 for encoder in self.encoders())
 
     def stored_parameters(self) -> dict[str, nn.Parameter]:
         """By the names that they are saved under."""
@@ -64,7 +97,7 @@ class Trainable(nn.Module):
     @property
     def pads(self) -> bool:
         """Whether a micro-batch costs as if each of its sequences were the longest."""
-        return False
+        return not all(encoder.path.packed for encoder in self.encoders())
 
     @property
     def replayable(self) -> bool:

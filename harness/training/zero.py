@@ -19,17 +19,20 @@ from harness.errors import InputError
 _GPU_BUCKET, _CPU_BUCKET = 50_000_000, 1_000_000
 
 
-def plugin(stage: int) -> Any:
+def plugin(stage: int, device: torch.device) -> Any:
     if importlib.util.find_spec("deepspeed") is None:
         raise InputError(f"`strategy: zero{stage}` needs DeepSpeed: install wsd-harness with its extra [deepspeed].")
     # By default it is in the home folder, where network file systems make DeepSpeed hang at exit.
     os.environ.setdefault("TRITON_CACHE_DIR", f"{tempfile.gettempdir()}/wsd-triton-{os.getuid()}")
     # ZeRO-3 would repeat this in the log at every step.
     warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
+    if device.type == "cpu":
+        # Both would take any GPU that they see, and have no other switch. A process under ZeRO has only its one run.
+        os.environ.update(DS_ACCELERATOR="cpu", ACCELERATE_TORCH_DEVICE="cpu")
     import deepspeed
 
     bucket = _GPU_BUCKET
-    if not torch.cuda.is_available():
+    if device.type == "cpu":
         # Otherwise it takes a minute to compile a shared-memory transport, which does not reach other nodes.
         deepspeed.ops.__compatible_ops__, bucket = {}, _CPU_BUCKET
     config = {
@@ -46,6 +49,12 @@ def load_encoders_whole() -> None:
     from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
     unset_hf_deepspeed_config()
+
+
+def scale_loss(engine: Any, scale: float | None) -> None:
+    """DeepSpeed then multiplies the loss by it, divides the gradients by it, and drops a step that overflows."""
+    if scale or engine.optimizer.custom_loss_scaler:
+        engine.optimizer.override_loss_scale(scale or 1.0)
 
 
 def link_moments(engine: Any) -> None:

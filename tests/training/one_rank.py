@@ -1,4 +1,4 @@
-"""One of the processes of test_parallel.py. It carries out many runs, since starting takes longer than they do."""
+"""A process of `ranks.together`. It carries out many runs, since starting takes longer than they do."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import pytest
 from accelerate.state import AcceleratorState
 
 from harness.errors import Interrupted
@@ -16,6 +17,7 @@ from harness.spec.runs import Run
 from harness.store import RunFolder
 from harness.training import parallel
 from harness.training.models import SenseModel
+from tests.training import mocks
 
 rank, processes = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 passes = []
@@ -29,13 +31,14 @@ for task in json.loads(Path(sys.argv[1]).read_text()):
         """Only the last process is told."""
         return rank == processes - 1 and next(asked) == step
 
-    try:
-        carry_out(
-            run,
-            Context(folder, run.inputs, Execution(**task["execution"]), should_stop, processes=processes, rank=rank),
-        )
-    except Interrupted:
-        assert task["stop_at"]
+    context = Context(folder, run.inputs, Execution(**task["execution"]), should_stop, processes=processes, rank=rank)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in task["mocks"]:
+            getattr(mocks, name)(patch)
+        try:
+            carry_out(run, context)
+        except Interrupted:
+            assert task["stop_at"]
     (folder.path / f"passes-{rank}.json").write_text(json.dumps(passes))
     passes.clear()
     parallel.torch.distributed.barrier()

@@ -1,4 +1,4 @@
-"""The GPU path against the stock model. These need no network, so that they can run on a compute node."""
+"""The GPU's own paths against the stock model, for `make gpu-check`. They need no network."""
 
 import copy
 
@@ -15,15 +15,25 @@ from harness.training.batches import HostBatch
 from harness.training.checkpoints import Checkpoints, State
 from harness.training.encoder import Encoder
 from harness.training.fused_attention import Fused
+from harness.training.hardware import has_fast_bf16
 from harness.training.models import PairClassifier
 from harness.training.parallel import Processes
+from harness.training.paths import EncoderPath
 from harness.training.recipe import Recipe
 from harness.training.sequences import Sequences
-from harness.training.step import Stepper
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 
 CUDA = torch.device("cuda")
+needs_kernels = pytest.mark.skipif(
+    torch.cuda.is_available() and not has_fast_bf16(CUDA), reason="Triton and bf16 need Ampere or later"
+)
+PATHS = {
+    "fp32": EncoderPath(),
+    "fp16": EncoderPath(autocast=torch.float16),
+    "bf16": EncoderPath(fused=True, autocast=torch.bfloat16),
+    "compiled": EncoderPath(fused=True, compiled=True, autocast=torch.bfloat16),
+}
 SIZES = {"vocab_size": 500, "hidden_size": 128, "num_hidden_layers": 3, "num_attention_heads": 2}
 SIZES |= {"intermediate_size": 256, "initializer_range": 0.05}
 SPECIAL = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
@@ -60,10 +70,15 @@ def new_model(folder, family, classifies=True, dropout=0.0):
     return PairClassifier(Encoder.load(folder, classifies=classifies, dropout=dropout), dropout).to(CUDA)
 
 
-def new_stepper(model, *, graphs, **settings):
-    processes = Processes(Execution(token_budget=None if graphs else 700))
-    assert placement.place(model, RandomPairs(), processes.hardware, passes=1) == "packed, fused attention"
-    return Stepper(model, Recipe(batch_size=16, **settings), processes)
+def placed(model, *, epochs=1, **execution):
+    recipe = Recipe(batch_size=16, epochs=epochs)
+    return placement.place_for_training(model, RandomPairs(), recipe, Processes(Execution(**execution)))
+
+
+def new_stepper(model, *, graphs):
+    stepper = placed(model, token_budget=None if graphs else 700)
+    assert stepper.path_name == "packed, fused attention, CUDA graphs"
+    return stepper
 
 
 def flat(tensors):
@@ -74,30 +89,30 @@ def distance(ours, exact):
     return ((ours - exact).norm() / exact.norm()).item()
 
 
-@pytest.mark.parametrize("path", ["fp32", "bf16", "compiled"])
+@pytest.mark.parametrize("path", [pytest.param(n, marks=[needs_kernels] * p.fused) for n, p in PATHS.items()])
 @pytest.mark.parametrize("classifies", [True, False])
 @pytest.mark.parametrize("family", CONFIGS)
 def test_logits_and_gradients_are_as_near_to_exact_as_the_stock_models(tmp_path, family, classifies, path):
     if path == "compiled" and not classifies and family != "bert":
         pytest.skip("compiles the same layers as the classifier does")
     model, sequences = new_model(tmp_path, family, classifies), RandomPairs().take(np.arange(13))
-    model.encoder.fused, model.encoder.compiled = path != "fp32", path == "compiled"
 
-    def result(*, padded, autocast):
-        model.encoder.autocast = autocast
+    def result(taken):
+        model.take_path(taken)
         model.zero_grad()
-        batch = HostBatch.of(sequences, model.encoder.readout, rounded=not padded, count=16).to(CUDA)
-        logits = model.logits(batch, padded=padded)
+        batch = HostBatch.of(sequences, model.encoder.readout, rounded=taken.packed, count=16).to(CUDA)
+        logits = model.logits(batch)
         model.total_loss(logits, batch).backward()
         return logits[:13].detach(), flat(weight.grad for weight in model.parameters())
 
-    exact, stock = result(padded=True, autocast=False), result(padded=True, autocast=path != "fp32")
-    for ours, theirs, truth in zip(result(padded=False, autocast=path != "fp32"), stock, exact, strict=True):
+    exact, stock = (result(EncoderPath(packed=False, autocast=dtype)) for dtype in (None, PATHS[path].autocast))
+    for ours, theirs, truth in zip(result(PATHS[path]), stock, exact, strict=True):
         assert distance(ours, truth) <= 3 * distance(theirs, truth) + (
-            1e-4 if path == "fp32" else placement.BF16_STATES_ERROR
+            1e-4 if path == "fp32" else placement.HALF_STATES_ERROR
         )
 
 
+@needs_kernels
 @pytest.mark.parametrize("family", CONFIGS)
 def test_replayed_steps_train_as_ordinary_ones_do(tmp_path, family):
     model = new_model(tmp_path, family)
@@ -112,6 +127,7 @@ def test_replayed_steps_train_as_ordinary_ones_do(tmp_path, family):
     assert distance(results[0][1], results[1][1]) < 0.2
 
 
+@needs_kernels
 def test_a_replayed_steps_dropout_follows_its_seed(tmp_path):
     stepper, sequences = (
         new_stepper(new_model(tmp_path, "bert", dropout=0.1), graphs=True),
@@ -122,6 +138,7 @@ def test_a_replayed_steps_dropout_follows_its_seed(tmp_path):
     assert losses[1] == losses[3] != losses[2]
 
 
+@needs_kernels
 def test_a_run_with_graphs_resumes(tmp_path):
     model, sequences = new_model(tmp_path, "bert", dropout=0.1), RandomPairs().take(np.arange(16))
     folder = RunFolder(tmp_path / "run")
@@ -137,13 +154,22 @@ def test_a_run_with_graphs_resumes(tmp_path):
     assert distance(flat(second.model.parameters()) - saved, flat(first.model.parameters()) - saved) < 0.05
 
 
+@needs_kernels
+def test_a_long_run_is_compiled_unless_the_site_forbids_it(tmp_path):
+    assert placed(new_model(tmp_path, "bert"), epochs=100, compile=False).path_name == "packed"
+    stepper = placed(new_model(tmp_path, "bert", dropout=0.1), epochs=100)
+    assert stepper.path_name == "packed, fused attention, compiled, CUDA graphs"
+    losses = [stepper(RandomPairs().take(np.arange(16)), 1e-4, step).item() for step in range(20)]
+    assert sum(losses[-5:]) < sum(losses[:5])
+
+
 def test_a_path_that_differs_from_the_stock_model_is_not_taken(tmp_path, monkeypatch):
-    hardware = Processes(Execution()).hardware
     for packing, path in ((Fused, "packed"), (Groups, "padded")):
         monkeypatch.setattr(packing, "attend", lambda self, q, k, v, *options: v)
-        assert placement.place(new_model(tmp_path, "bert"), RandomPairs(), hardware, passes=1) == path
+        assert placed(new_model(tmp_path, "bert")).path_name == path
 
 
+@needs_kernels
 @pytest.mark.parametrize(("causal", "reach"), [(False, None), (True, None), (False, 20)])
 @pytest.mark.parametrize("dropout", [0.0, 0.1])
 def test_the_kernels_equal_plain_attention_with_the_same_weights_dropped(causal, reach, dropout):

@@ -11,11 +11,8 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 
 from harness.errors import InputError, Interrupted
 from harness.methods.cross_encoders import PairSettings, SentClsWs
-from harness.training import placement
-from harness.training.attention import Groups
 from harness.training.encoder import Encoder
 from harness.training.inference import predict
-from harness.training.models import SenseModel
 from harness.training.parallel import Processes
 from harness.training.step import Stepper
 
@@ -174,14 +171,3 @@ def test_a_subclass_changes_the_loss_with_one_method(method, few):
         Summed(made.settings, made.context).fit(few, None)
     Constant(made.settings, made.context).fit(few, None)
     assert {point["loss"] for point in made.context.folder.read_metrics()} == {7}
-
-
-@pytest.mark.parametrize("name", FORMS)
-def test_the_check_that_picks_a_gpu_path_notices_a_wrong_one(method, few, name, monkeypatch):
-    made = method(name, **FORMS[name])
-    model, work = made.new_model(), made.training_examples(few).take(np.arange(3))
-    parts = [each for each in model.modules() if isinstance(each, SenseModel)]
-    batches = [part.inputs(work, torch.device("cpu")) for part in parts]
-    assert all(map(placement._matches_stock, parts, batches))
-    monkeypatch.setattr(Groups, "attend", lambda self, q, k, v, *options: v)
-    assert not any(map(placement._matches_stock, parts, batches))

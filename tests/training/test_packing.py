@@ -9,6 +9,7 @@ from harness.training.attention import Groups
 from harness.training.batches import HostBatch
 from harness.training.dropout import dropout
 from harness.training.parallel import Processes
+from harness.training.paths import EncoderPath
 from harness.training.sequences import Sequences
 from harness.training.step import Stepper
 
@@ -139,7 +140,9 @@ def test_barts_adapter_drops_out_where_the_stock_model_does(method, sample, monk
     without = model.logits(batch)
     for layer in (*base.encoder.layers, *base.decoder.layers):
         layer.dropout, layer.activation_dropout = 0.3, 0.7
-    torch.testing.assert_close(model.logits(batch), model.logits(batch, padded=True), atol=1e-5, rtol=0)
+    with model.path_with(packed=False):
+        stock = model.logits(batch)
+    torch.testing.assert_close(model.logits(batch), stock, atol=1e-5, rtol=0)
     assert (model.logits(batch) - without).abs().max() > 1e-3
 
 
@@ -166,11 +169,12 @@ def test_training_uses_dropout_throughout(method, sample, family):
 
 
 @pytest.mark.parametrize("variant", ["sent-cls", "token-cls"])
-def test_bf16_stays_near_fp32_and_leaves_the_head_in_fp32(method, sample, family, variant):
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_16_bits_stay_near_fp32_and_leave_the_head_in_fp32(method, sample, family, variant, dtype):
     model, sequences = model_and_sequences(method(variant, family, dropout=0), sample, 4)
     batch = HostBatch.of(sequences, model.encoder.readout).to(CPU)
     exact = model.logits(batch)
-    model.encoder.autocast = True
+    model.take_path(EncoderPath(autocast=dtype))
     rounded = model.logits(batch)
     assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
-    assert not torch.equal(rounded, rounded.bfloat16().float())
+    assert not torch.equal(rounded, rounded.to(dtype).float())

@@ -3,9 +3,6 @@
 import json
 import os
 import shutil
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +14,13 @@ from safetensors.torch import load_file
 
 from harness.data.catalog import load
 from harness.errors import InputError, Interrupted
-from harness.methods.base import Context
-from harness.running import carry_out
 from harness.spec.execution import Execution
 from harness.spec.grid import Grid
 from harness.spec.resolving import resolve
 from harness.store import RunFolder
 from harness.training.parallel import Processes, share
+from tests.training import ranks
+from tests.training.ranks import weights
 
 STRATEGIES = ["ddp", "zero1", "zero2", "zero3"]
 METHODS = ["sent-cls", "bert-token-cls"]
@@ -31,8 +28,13 @@ FAMILIES = ["modernbert", "albert", "bart"]  # with rotary positions, shared lay
 LISTS = [("listwise", "ddp"), ("listwise", "zero2"), *(("bi-encoder", how) for how in ("ddp", "zero2", "zero3"))]
 LISTS += [("frozen-bi-encoder", how) for how in ("ddp", "zero3")]
 # Small enough that processes have unequal numbers of micro-batches.
-EXECUTION = {"precision": "fp32", "token_budget": 110, "cpus_per_process": None}
+EXECUTION = {"precision": "fp32", "token_budget": 110, "gpus_per_node": 0}
 STOP_AT = 5
+FAULTS = [("wrong_gradients", "ddp"), ("wrong_gradients", "zero2"), ("failing_backward", "ddp")]
+FAULTS += [("failing_backward", "zero3"), ("nan_when_wrapped", "ddp"), ("nan_when_wrapped", "zero1")]
+# With the mocks that each runs under.
+RESUMED = {(how, "fp32"): [] for how in STRATEGIES}
+RESUMED |= {(how, "fp16"): ["gpu_paths", "restless_scale"] for how in ("ddp", "zero2")}
 
 
 @pytest.fixture(scope="module")
@@ -65,51 +67,36 @@ def runs(micro_encoder, encoders):
     }
 
 
-def alone(run, path, should_stop=lambda: False):
-    carry_out(run, Context(RunFolder(path), run.inputs, Execution(**EXECUTION), should_stop))
-    return RunFolder(path)
+def alone(run, path, should_stop=lambda: False, **execution):
+    return ranks.alone(run, path, should_stop, **EXECUTION | execution)
 
 
-def together(processes, tasks, path):
-    """Each task is a folder's name, a run, a strategy, and the step to stop at."""
-    listed = [
-        {"folder": str(path / name), "run": run.model_dump(), "execution": EXECUTION | {"strategy": how}, "stop_at": at}
-        for name, run, how, at in tasks
-    ]
-    (path / "tasks.json").write_text(json.dumps(listed))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "GLOO_SOCKET_IFNAME": "lo"}
-    common = os.environ | meeting | {"WORLD_SIZE": str(processes), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, Path(__file__).with_name("one_rank.py"), path / "tasks.json"]
-    with (path / "output.txt").open("w") as output:
-        ranks = [
-            subprocess.Popen(command, env=common | {"RANK": rank, "LOCAL_RANK": rank}, stdout=output, stderr=output)
-            for rank in map(str, range(processes))
-        ]
-        statuses = [rank.wait() for rank in ranks]
-    assert not any(statuses), (path / "output.txt").read_text()[-6000:]
-    return lambda name: RunFolder(path / name)
+def task(name, run, strategy, stop_at=None, mocks=(), **execution):
+    return ranks.Task(name, run, EXECUTION | {"strategy": strategy} | execution, stop_at, mocks)
 
 
 @pytest.fixture(scope="module")
 def two(runs, tmp_path_factory):
-    tasks = [(f"{name}-{how}", runs[name], how, None) for how in STRATEGIES for name in METHODS]
-    tasks += [(f"adam-{how}", runs["adam"], how, STOP_AT) for how in ("ddp", "zero3")]
-    tasks += [(name, runs[name], "zero3", None) for name in FAMILIES]
-    tasks += [(f"{name}-{how}", runs[name], how, None) for name, how in LISTS]
-    return together(2, tasks, tmp_path_factory.mktemp("two"))
+    tasks = [task(f"{name}-{how}", runs[name], how) for how in STRATEGIES for name in METHODS]
+    tasks += [task(f"adam-{how}", runs["adam"], how, STOP_AT) for how in ("ddp", "zero3")]
+    tasks += [task(name, runs[name], "zero3", mocks=["gpu_paths"]) for name in FAMILIES]
+    tasks += [task(f"{name}-{how}", runs[name], how, mocks=["gpu_paths"]) for name, how in LISTS]
+    tasks += [task(f"{fault}-{how}", runs["sent-cls"], how, mocks=["gpu_paths", fault]) for fault, how in FAULTS]
+    # ZeRO leaves changes in a process that move DDP's last bit.
+    tasks.sort(key=lambda each: each.execution["strategy"])
+    return ranks.together(2, tasks, tmp_path_factory.mktemp("two"))
 
 
 @pytest.fixture(scope="module")
 def three(runs, tmp_path_factory):
     """With three, the order of adding gradients matters, and shards are of unequal size."""
     plans = [("whole", None), ("resumed", STOP_AT), ("resumed", None)]
-    tasks = [(f"{name}-{how}", runs["dropout"], how, at) for how in STRATEGIES for name, at in plans]
-    return together(3, tasks, tmp_path_factory.mktemp("three"))
-
-
-def weights(folder):
-    return load_file(folder.weights / "model.safetensors")
+    tasks = [
+        task(f"{name}-{how}-{precision}", runs["dropout"], how, at, RESUMED[how, precision], precision=precision)
+        for how, precision in RESUMED
+        for name, at in plans
+    ]
+    return ranks.together(3, tasks, tmp_path_factory.mktemp("three"))
 
 
 def passes(folder, *, training):
@@ -136,6 +123,7 @@ def test_two_processes_match_one(two, runs, micro_encoder, tmp_path, strategy, n
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_other_families_match_under_zero_3(two, runs, tmp_path, name):
+    assert two(name).read_provenance()["path"] == "packed, fused attention"
     torch.testing.assert_close(weights(two(name)), weights(alone(runs[name], tmp_path)), atol=1e-6, rtol=0)
 
 
@@ -161,9 +149,16 @@ def test_scoring_is_shared_out(two, runs):
     assert all(abs(sum(sizes) - pairs / 2) <= 2 for sizes in scored)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_a_stopped_run_ends_bit_for_bit_as_one_left_alone(three, strategy):
-    whole, resumed = three(f"whole-{strategy}"), three(f"resumed-{strategy}")
+@pytest.mark.parametrize(("fault", "strategy"), FAULTS)
+def test_a_path_that_is_faulty_on_one_process_is_taken_by_none_and_leaves_no_trace(two, fault, strategy):
+    checked, unchecked = two(f"{fault}-{strategy}"), two(f"sent-cls-{strategy}")
+    assert checked.read_provenance()["path"] == "packed"
+    torch.testing.assert_close(weights(checked), weights(unchecked), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("strategy", "precision"), RESUMED)
+def test_a_stopped_run_ends_bit_for_bit_as_one_left_alone(three, strategy, precision):
+    whole, resumed = three(f"whole-{strategy}-{precision}"), three(f"resumed-{strategy}-{precision}")
     assert resumed.read_provenance()["resumed_from_step"] == STOP_AT
     # The best epoch may be the first, so it takes the losses to show that the second went the same way.
     curves = [[(point.get("loss"), point.get("dev_f1")) for point in each.read_metrics()] for each in (whole, resumed)]

@@ -16,8 +16,8 @@ from harness.store import RunFolder
 @pytest.fixture
 def frozen(encoders, tmp_path, monkeypatch):
     monkeypatch.setenv("WSD_CACHE", str(tmp_path))
-    return lambda: FrozenEncoder(
-        encoders("bert"), "1", 512, Context(RunFolder(tmp_path), {}, Execution(precision="fp32"))
+    return lambda precision="fp32": FrozenEncoder(
+        encoders("bert"), "1", 512, Context(RunFolder(tmp_path), {}, Execution(precision=precision))
     )
 
 
@@ -82,3 +82,10 @@ def test_passages_keep_every_target_and_join_only_a_documents_sentences(sample):
         assert len({document for document, _ in origins}) == 1 and len(passage) <= 50 + 30
         assert len(origins) == 1 or not passage[0].startswith(".")
     assert len(passages) < 0.7 * len(sentences)
+
+
+def test_each_precision_has_vectors_of_its_own(frozen):
+    texts, rows = ["bark: the sound made by a dog"], np.arange(1)
+    rounded, exact = (frozen(precision).texts(texts).take(rows) for precision in ("bf16", "fp32"))
+    np.testing.assert_allclose(exact[0], unit(stock_states(frozen().folder, texts[0])[1][-1:].mean(1)), atol=3e-4)
+    assert not np.array_equal(rounded, exact)

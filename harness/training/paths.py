@@ -1,0 +1,36 @@
+"""The ways in which an encoder can compute, from the stock model's own to the fastest."""
+
+from typing import NamedTuple
+
+import torch
+
+from harness.training.hardware import Hardware
+
+# Compiling takes about as long as it saves on this many sequences.
+MIN_SEQUENCES_TO_COMPILE = 1_000_000
+
+
+class EncoderPath(NamedTuple):
+    packed: bool = True  # sequences are joined with no padding. Otherwise the stock model's own `forward` runs.
+    fused: bool = False  # attention takes the Triton kernels
+    compiled: bool = False
+    autocast: torch.dtype | None = None  # of the layers; None for fp32
+
+    @property
+    def name(self) -> str:
+        if not self.packed:
+            return "padded"
+        return "packed" + ", fused attention" * self.fused + ", compiled" * self.compiled
+
+
+def paths_to_try(hardware: Hardware, sequences_ahead: float) -> list[EncoderPath]:
+    """Fastest first. The last is taken on trust, and each of the others only if it matches the stock model."""
+    packed = EncoderPath(autocast=hardware.autocast)
+    if hardware.device.type == "cpu":
+        return [packed]
+    paths = [packed, packed._replace(packed=False)]
+    if hardware.runs_kernels:
+        paths.insert(0, packed._replace(fused=True))
+        if sequences_ahead >= MIN_SEQUENCES_TO_COMPILE:
+            paths.insert(0, packed._replace(fused=True, compiled=True))
+    return paths

@@ -150,7 +150,7 @@ class Trained(Method[R]):
         from harness.training.inference import predict
 
         model = self._load_weights()
-        model.place(examples, self._processes.hardware, passes=1)
+        model.place(examples, self._processes.hardware)
         return predict(model, model, examples, width, self._processes, self.context.should_stop)
 
     def _dev_f1(self, dev: Labelled, model: "Trainable", wrapped: Any) -> float:

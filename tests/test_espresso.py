@@ -1,6 +1,7 @@
 """The graph methods on real corpora, and through a sweep to its report."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from harness.methods import method_class
 from harness.methods.base import Context
 from harness.spec.execution import Execution
 from harness.spec.grid import expand, load_grid
+from harness.store import RunFolder
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 TOPICS = {"money": "cash loan account interest", "shore": "river water mud reeds", "U": "idiom saying phrase proverb"}
@@ -24,7 +26,7 @@ TOPICS = {"money": "cash loan account interest", "shore": "river water mud reeds
 def solve(name, train, test, should_stop=lambda: False, **settings):
     kind = method_class(name)
     inputs = {"encoder": encoder_version(settings["encoder"])} if "encoder" in settings else {}
-    method = kind(kind.Settings(**settings), Context(None, inputs, Execution(), should_stop))
+    method = kind(kind.Settings(**settings), Context(RunFolder(Path("no-run")), inputs, Execution(), should_stop))
     method.fit(train, None)
     return method.score(test.corpus)
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: smoke test
+.PHONY: smoke test install-for-tests gpu-check
 
 smoke: .venv/installed
 	$(BIN)/wsd sweep smoke
@@ -13,6 +13,12 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+
+install-for-tests: .venv/installed-for-tests
+
+# Once installed, it needs no network.
+gpu-check: .venv/installed-for-tests
+	$(BIN)/python -m benchmarks.gpu_check $(GPU_CHECK_ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

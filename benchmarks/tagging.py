@@ -37,7 +37,7 @@ def main(
     with tempfile.TemporaryDirectory() as folder:
         save_with_random_weights("google-bert/bert-base-uncased", folder)
         workload = Workload("score", Path(folder), corpus, 64, size, rounds, Hardware.of(Execution()).precision)
-        speeds = race(workload, {model: _Model(model).run, "sent-cls-ws": ours.run}, len(load(corpus)))
+        speeds, _ = race(workload, {model: _Model(model).run, "sent-cls-ws": ours.run}, len(load(corpus)))
     rows = [
         [name, f"{min(speed.share, 1):.0%}", *(f"{rate:,.1f}" for rate in (speed.mean, speed.low, speed.high))]
         for name, speed in speeds.items()

@@ -23,7 +23,9 @@ def main(
     size: Annotated[int | None, typer.Option(help="Batches in a round.")] = None,
     rounds: int = 3,
     peers: Annotated[str, typer.Option(help=f"Some of {','.join(PEERS)}.")] = "trainer,tuned",
-    precision: Literal["auto", "fp32", "bf16"] = "auto",
+    precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto",
+    epochs: Annotated[int, typer.Option(help="Of the run to stand for. Ours compiles only for a long one.")] = 4,
+    warm_up_seconds: Annotated[float | None, typer.Option(help="Leave out whoever is not ready by then.")] = None,
     save: Annotated[Path | None, typer.Option(help="Also write the figures here, as JSON.")] = None,
 ) -> None:
     """Time sent-cls-ws on random weights. On a GPU, our path is first checked against the stock model."""
@@ -34,12 +36,16 @@ def main(
     with tempfile.TemporaryDirectory() as folder:
         save_with_random_weights(encoder, folder)
         corpus = corpus or {"train": "semcor", "score": "all"}[task]
-        workload = Workload(task, Path(folder), corpus, batch_size, size or sizes[task], rounds, hardware.precision)
+        size = size or sizes[task]
+        workload = Workload(task, Path(folder), corpus, batch_size, size, rounds, hardware.precision, epochs)
         pairs = len(workload.pairs()[1])
-        speeds = race(workload, contenders | {"limit": limit.run}, pairs)
+        speeds, left_out = race(workload, contenders | {"limit": limit.run}, pairs, warm_up_seconds)
+    facts = {"task": task, "encoder": encoder, "batch_size": batch_size, "pairs": pairs} | hardware.describe()
+    if save:
+        figures = {name: speed._asdict() for name, speed in speeds.items()}
+        save.write_text(json.dumps(facts | {"pairs_per_second": figures, "left_out": left_out}, indent=1))
     if "ours" not in speeds:
         raise typer.Exit(1)
-    facts = {"task": task, "encoder": encoder, "batch_size": batch_size, "pairs": pairs} | hardware.describe()
     print(", ".join(f"{name} {value}" for name, value in facts.items()), f"torch {torch.__version__}", sep=", ")
     rows = [
         [
@@ -49,9 +55,6 @@ def main(
         for name, speed in speeds.items()
     ]
     print_table(["", "", "timed", "pairs/s", "lowest", "highest", "ours ÷ it"], rows, text_columns=2)
-    if save:
-        figures = {name: speed._asdict() for name, speed in speeds.items()}
-        save.write_text(json.dumps(facts | {"pairs_per_second": figures}, indent=1))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import torch
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import Workload
 from harness.costs import TRAINING_PASSES
+from harness.spec.execution import Execution
+from harness.training.hardware import Hardware
 
 
 def operations(workload: Workload) -> float:
@@ -18,7 +20,7 @@ def operations(workload: Workload) -> float:
 def run(workload: Workload, round_done: RoundDone) -> None:
     """A round is some large products, which stand for as much of the work as they have operations."""
     device, side, repeats = ("cuda", 8192, 20) if torch.cuda.is_available() else ("cpu", 2048, 20)
-    dtype = torch.bfloat16 if workload.precision == "bf16" else torch.float32
+    dtype = Hardware.of(Execution(precision=workload.precision)).autocast
     left, right, product = torch.randn(3, side, side, device=device, dtype=dtype)
     done, work = repeats * 2 * side**3, operations(workload)
     while True:

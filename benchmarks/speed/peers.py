@@ -114,6 +114,7 @@ class Peer:
             weight_decay=0.01,
             optim="adamw_torch_fused",
             bf16=workload.precision == "bf16",
+            fp16=workload.precision == "fp16",
             use_cpu=not on_gpu,
             save_strategy="no",
             logging_strategy="no",

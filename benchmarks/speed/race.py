@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import psutil
 import torch
@@ -40,11 +40,15 @@ class Speed(NamedTuple):
         return cls(items * share / sum(lap.seconds for lap in laps), min(each), max(each), share, laps[-1].note)
 
 
-def race(workload: Workload, contenders: Mapping[str, Contender], items: int) -> dict[str, Speed]:
-    """A contender that fails is left out."""
+def race(
+    workload: Workload, contenders: Mapping[str, Contender], items: int, warm_up_seconds: float | None = None
+) -> tuple[dict[str, Speed], dict[str, str]]:
+    """The speeds, and the contenders that were left out: "failed", or "unfinished" if warming up took too long."""
     context = multiprocessing.get_context("spawn")
     pipes: dict[str, Connection] = {}
-    processes, laps = [], {name: list[Lap]() for name in contenders}
+    pids: dict[str, int] = {}
+    laps, left_out = {name: list[Lap]() for name in contenders}, {}
+    warm_by = None if warm_up_seconds is None else time.monotonic() + warm_up_seconds
 
     def run_a_round(names: list[str]) -> None:
         for name in names:
@@ -52,16 +56,22 @@ def race(workload: Workload, contenders: Mapping[str, Contender], items: int) ->
                 pipes[name].send(None)
         for name in names:
             try:
-                laps[name].append(pipes[name].recv())
+                if pipes[name].poll(None if warm_by is None or laps[name] else max(0, warm_by - time.monotonic())):
+                    laps[name].append(pipes[name].recv())
+                    continue
+                left_out[name] = "unfinished"
             except (EOFError, ConnectionResetError):
-                print(f"'{name}' failed, and is left out.", file=sys.stderr)
-                del pipes[name]
+                left_out[name] = "failed"
+            print(f"'{name}' is left out: {left_out[name]}.", file=sys.stderr)
+            kill_with_children(pids[name])
+            del pipes[name]
 
     try:
         for name, contender in contenders.items():
             pipes[name], there = context.Pipe()
-            processes.append(context.Process(target=_serve, args=(contender, workload, there)))
-            processes[-1].start()
+            process = context.Process(target=_serve, args=(contender, workload, there))
+            process.start()
+            pids[name] = cast(int, process.pid)
             there.close()
         # On a GPU they warm up together, since most of that is compiling. On a CPU they would fight for its cores.
         if together := torch.cuda.is_available():
@@ -70,11 +80,18 @@ def race(workload: Workload, contenders: Mapping[str, Contender], items: int) ->
             for name in list(pipes):
                 run_a_round([name])
     finally:
-        for process in processes:
+        for name in pipes.keys() & pids.keys():
+            kill_with_children(pids[name])
+    return {name: Speed.of(laps[name][1:], items) for name in pipes}, left_out
+
+
+def kill_with_children(pid: int) -> None:
+    """Data loaders and compile workers would otherwise outlive the process, and keep the GPU."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        for each in (*process.children(recursive=True), process):
             with suppress(psutil.NoSuchProcess):
-                for each in (*psutil.Process(process.pid).children(recursive=True), process):
-                    each.kill()
-    return {name: Speed.of(laps[name][1:], items) for name in pipes}
+                each.kill()
 
 
 def _serve(contender: Contender, workload: Workload, pipe: Connection) -> None:

@@ -14,7 +14,7 @@ from harness.data.catalog import load
 from harness.encoders import encoder_version
 from harness.methods.base import Context
 from harness.methods.cross_encoders import Pairs, PairSettings, SentClsWs
-from harness.spec.execution import Execution
+from harness.spec.execution import Execution, Precision
 from harness.store import RunFolder
 
 Task = Literal["train", "score"]
@@ -36,10 +36,11 @@ class Workload:
     batch_size: int
     size: int  # batches in a round
     rounds: int
-    precision: Literal["fp32", "bf16"]
+    precision: Precision
+    epochs: int = 4  # of the run that the batches stand for, which decides whether compiling pays
 
     def method(self) -> SentClsWs:
-        settings = PairSettings(encoder=str(self.encoder), batch_size=self.batch_size)
+        settings = PairSettings(encoder=str(self.encoder), batch_size=self.batch_size, epochs=self.epochs)
         inputs = {"encoder": encoder_version(str(self.encoder))}
         return SentClsWs(settings, Context(RunFolder(self.encoder), inputs, Execution(precision=self.precision)))
 

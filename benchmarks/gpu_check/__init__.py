@@ -1,0 +1,1 @@
+"""`make gpu-check`: all that cannot be tested without a GPU, with no network, in under ten minutes."""

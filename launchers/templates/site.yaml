@@ -2,7 +2,7 @@
 #   wsd sweep GRID --site site.yaml
 
 launcher: local                # or slurm; then `wsd plan GRID --site site.yaml --check` tries it in one short job
-precision: auto                # bf16 where the hardware has it, or fp32
+precision: auto                # the fastest that the hardware has, or bf16, fp16, fp32
 checkpoint_minutes: 15
 keep_weights: all              # or selected (the best on dev), or none
 # processes_per_node: 2        # that train each run together; default: one for each GPU

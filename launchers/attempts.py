@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import Any, Literal, NamedTuple
 
-from harness.errors import InputError
+from harness.errors import InputError, is_out_of_memory
 from harness.files import read_json, read_json_lines, write_text
 from harness.shared_files import afresh
 from harness.store import RunFolder
@@ -34,12 +34,16 @@ class Fault(NamedTuple):
     def of(cls, error: Exception) -> "Fault":
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         fault = cls("failed", cause, "".join(traceback.format_exception(error)))
-        if torch := sys.modules.get("torch"):
-            if isinstance(error, torch.OutOfMemoryError):
-                return fault._replace(event="out of memory")
-            # Gloo reports a lost or silent peer as a plain RuntimeError.
-            if isinstance(error, RuntimeError) and (isinstance(error, torch.distributed.DistError) or "gloo" in cause):
-                return fault._replace(event="crashed", cause=f"Another process died or stalled ({cause})")
+        if is_out_of_memory(error):
+            return fault._replace(event="out of memory")
+        torch = sys.modules.get("torch")
+        # Gloo reports a lost or silent peer as a plain RuntimeError.
+        if (
+            torch
+            and isinstance(error, RuntimeError)
+            and (isinstance(error, torch.distributed.DistError) or "gloo" in cause)
+        ):
+            return fault._replace(event="crashed", cause=f"Another process died or stalled ({cause})")
         return fault
 
     @classmethod

@@ -3,6 +3,7 @@
 Its argument, the results folder, only tells it from others in a list of processes.
 """
 
+import logging
 import os
 import signal
 import sys
@@ -17,6 +18,8 @@ def main() -> None:
     lines: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_read_until_parent_ends, args=(os.dup(0), lines), daemon=True).start()
     replies = os.dup(1)
+    # All else that is printed goes to the run's folder, and these few warnings to whoever started the sweep.
+    logging.getLogger("wsd").addHandler(logging.StreamHandler(os.fdopen(os.dup(2), "w")))
     with stop_requests(signal.SIGTERM, signal.SIGUSR2) as should_stop:
         while True:
             job = Job.model_validate_json(lines.get())

@@ -64,7 +64,7 @@ class Job(Strict):
 
 
 def site_for(method: type[AnyMethod], site: Site) -> Site:
-    """The part of the site's resources that a method can use."""
-    if not method.uses_gpu:
+    """The part of the site's resources that a method can use. Here a GPU costs no wait, so every method may have it."""
+    if not method.uses_gpu and site.launcher == "slurm":
         return site.without_gpus()
     return site if method.trains_weights else site.with_one_process()

@@ -16,7 +16,7 @@ from launchers import attempts
 from launchers.claims import Claim
 from launchers.jobs import Job
 from launchers.slots import Slot
-from launchers.worker import output_path, progress_path
+from launchers.worker import progress_path
 
 _POLL_SECONDS = 0.2
 
@@ -108,16 +108,14 @@ class _Team:
     def _spawn(self, job: Job, of_rank: dict[str, str]) -> subprocess.Popen[str]:
         python_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         places = {"PYTHONPATH": python_path, "WSD_CACHE": str(cache_folder())}
-        with output_path(_claim_of(job).folder).open("ab") as output:
-            return subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "launchers.child", job.results],
-                env=os.environ | places | self._slot.variables() | of_rank,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=output,
-                encoding="utf-8",
-                process_group=0,  # Ctrl-C reaches them through `has_ended`, once
-            )
+        return subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "launchers.child", job.results],
+            env=os.environ | places | self._slot.variables() | of_rank,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
+            process_group=0,  # Ctrl-C reaches them through `has_ended`, once
+        )
 
 
 def _claim_of(job: Job) -> Claim:

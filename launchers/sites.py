@@ -131,6 +131,8 @@ class Site(Execution, Allocation):
         constraint = None if self.asks_for_gpus else self.constraint
         changes = self.cpu_jobs.model_dump(exclude_unset=True) if self.cpu_jobs else {}
         plain = {"gpus_per_node": 0, "runs_per_gpu": 1, "sbatch": options, "constraint": constraint}
+        if self.asks_for_gpus and self.precision != "fp32":
+            plain["precision"] = "auto"  # a processor may only emulate the GPU's
         return self.with_one_process().model_copy(update=plain | changes)
 
 

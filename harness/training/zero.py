@@ -5,7 +5,6 @@ Weights stay in fp32 and the model applies autocast, so every strategy computes 
 
 import importlib.util
 import os
-import tempfile
 import warnings
 from typing import Any
 
@@ -13,6 +12,7 @@ import torch
 from accelerate import DeepSpeedPlugin
 from torch import Tensor, nn
 
+from harness.compile_caches import keep_compile_caches_on_this_node
 from harness.errors import InputError
 
 # Elements sent at a time. DeepSpeed's default, 500 million, is more than most encoders have.
@@ -22,8 +22,7 @@ _GPU_BUCKET, _CPU_BUCKET = 50_000_000, 1_000_000
 def plugin(stage: int, device: torch.device) -> Any:
     if importlib.util.find_spec("deepspeed") is None:
         raise InputError(f"`strategy: zero{stage}` needs DeepSpeed: install wsd-harness with its extra [deepspeed].")
-    # By default it is in the home folder, where network file systems make DeepSpeed hang at exit.
-    os.environ.setdefault("TRITON_CACHE_DIR", f"{tempfile.gettempdir()}/wsd-triton-{os.getuid()}")
+    keep_compile_caches_on_this_node()  # in a home folder on NFS, they make DeepSpeed hang at exit
     # ZeRO-3 would repeat this in the log at every step.
     warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
     if device.type == "cpu":

@@ -12,6 +12,7 @@ max_parallel: 32               # jobs of the sweep that may run at once
 
 # cpu_jobs:                    # baselines, graph methods and the report ask for no GPU
 #   partition: cpu
+# runs_per_gpu: 2              # small runs can share a card
 # setup:                       # shell lines, before each job
 #   - module load cuda
 # work_dir: $SCRATCH/wsd       # checkpoints, weights and caches

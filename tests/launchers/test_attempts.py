@@ -32,6 +32,13 @@ def test_crashes_are_counted_across_the_claims_of_a_waiting_sweep(claim):
     assert "status 127" in claim.failure()
 
 
+def test_nccl_running_out_of_memory_is_not_taken_for_a_lost_peer():
+    from torch.distributed import DistBackendError
+
+    assert Fault.of(DistBackendError("NCCL error: Cuda failure 2 'out of memory'")).event == "out of memory"
+    assert Fault.of(DistBackendError("NCCL error: remote process exited")).event == "crashed"
+
+
 def test_the_token_budget_is_halved_only_so_far_and_only_for_this_claim(claim):
     claim.folder.update_provenance({"token_budget": 300})
     budgets = []

@@ -50,7 +50,8 @@ def test_a_newer_format_is_refused_by_every_command(command, file):
     assert path.read_text() == newer
 
 
-def test_a_model_folder_of_format_1_gives_the_probabilities_that_it_gave():
+def test_a_model_folder_of_format_1_gives_the_probabilities_that_it_gave(monkeypatch):
     """It is an ensemble with a member for each kind of weights."""
+    monkeypatch.setattr("harness.training.hardware._fastest_precision", lambda device: "fp32")  # as when it was made
     (tagged,) = wsd.load(KEPT.with_name("model-format-1")).predict("a loud [bark] on the oak")
     assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.528116, abs=2e-3))

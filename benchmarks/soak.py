@@ -81,7 +81,7 @@ def inflict(fault: str, victim: RunState, home: Path) -> bool:
         down = run("scontrol", "update", f"nodename={node}", "state=down", "reason=soak")
         run("scontrol", "update", f"nodename={node}", "state=resume")
         return down.returncode == 0
-    commands = {
+    commands: dict[str, list[object]] = {
         "preempt": ["sbatch", "--partition=high", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"],
         "requeue": ["scontrol", "requeue", victim.job],
         "warn": ["scancel", "--signal=USR2", victim.job],

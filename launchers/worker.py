@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from harness.methods.base import Context, Progress
 from harness.methods.fitted import has_own_fit
 from harness.run_keys import write_keys
 from harness.running import carry_out
-from harness.shared_files import refresh_folder
+from harness.shared_files import afresh
 from harness.spec.runs import Run
 from harness.store import Results, RunFolder
 from launchers import attempts, weights
@@ -96,7 +96,7 @@ def progress_path(folder: RunFolder) -> Path:
 
 def output_path(folder: RunFolder) -> Path:
     """Where a child process's own printing goes."""
-    return folder.path / "output.txt"
+    return afresh(folder.path / "output.txt")
 
 
 def _attempt(job: Job, run: Run, claim: Claim, rank: int, pulse: _Pulse) -> Fault | None:
@@ -105,9 +105,9 @@ def _attempt(job: Job, run: Run, claim: Claim, rank: int, pulse: _Pulse) -> Faul
         execution = execution.model_copy(update={"token_budget": budget})
     show = pulse.on_progress if rank == 0 else lambda progress: None
     context = Context(folder, run.inputs, execution, pulse.should_stop, show, job.processes, rank)
-    refresh_folder(folder.path, depth=1)  # the log may have grown on another node
-    with _logging_to(folder, rank):
+    with ExitStack() as stack:
         try:
+            stack.enter_context(_logging_to(folder, rank))
             wanted = next_unfinished(run, claim)
             if rank == 0:
                 _lead(job, run, wanted, claim, context)
@@ -194,9 +194,8 @@ class _RunLog(logging.FileHandler):
 
 @contextmanager
 def _logging_to(folder: RunFolder, rank: int) -> Iterator[None]:
-    handler = _RunLog(
-        folder.log.with_stem(f"log-rank-{rank}") if rank else folder.log, encoding="utf-8", delay=rank > 0
-    )
+    path = folder.log.with_stem(f"log-rank-{rank}") if rank else folder.log
+    handler = _RunLog(afresh(path), encoding="utf-8", delay=rank > 0)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logger.setLevel(logging.WARNING if rank else logging.INFO)
     logger.addHandler(handler)

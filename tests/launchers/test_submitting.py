@@ -44,7 +44,8 @@ def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague
         assert first.scores("smoke") == here.scores("smoke")
 
     grid = yaml.safe_load((GRIDS / "smoke.yaml").read_text())
-    grid["defaults"] |= {"train_limit": 60}
+    for settings in (grid["defaults"], *(block for block in grid["grid"] if "train_limit" in block)):
+        settings["train_limit"] = 60
     grid["grid"] += [guesses(1, first=7), {"method": "bert-token-cls", "epochs": 5, "test": "sample-train"}]
     with ClusterUser(slurm, name="wsd2", home=first.home) as second:
         second.variables |= with_locks

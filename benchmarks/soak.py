@@ -42,7 +42,7 @@ SETTINGS = {
     "test": "sample-test",
     "train_limit": 80,
     "batch_size": 8,
-    "epochs": 2,
+    "epochs": 4,
     "learning_rate": 1e-3,
 }
 HERE = {"cpus_per_process": 1, "precision": "fp32"}
@@ -87,7 +87,8 @@ def inflict(fault: str, victim: RunState, home: Path) -> bool:
         "warn": ["scancel", "--signal=USR2", victim.job],
         "cancel": ["scancel", victim.job],
     }
-    return run(*commands[fault]).returncode == 0
+    # `scancel` would keep trying for minutes to signal a job that has just gone back into the queue.
+    return run("timeout", 4, *commands[fault]).returncode == 0
 
 
 def disturbed_sweep(home: Path, faults: int, rng: random.Random) -> Counter[str]:
@@ -96,27 +97,36 @@ def disturbed_sweep(home: Path, faults: int, rng: random.Random) -> Counter[str]
     results, done = Results(home / "disk" / DISTURBED), Counter({"sweeps": 1})
     runs = results.read_sweep("soak").runs
     marks = sorted(rng.choices(range(len(runs) * 4 // 5), k=faults))
+    struck: set[tuple[str, int]] = set()
     while (now := survey("soak", runs, results)).jobs or len(now.having("finished")) < len(runs):
         if done["sweeps"] > 2 * faults + 2:
             break
         if len(marks) < faults / 2:
             (home / "no-requeue").touch()
         training = [found for found in now.having("running") if _is_training(found.folder)]
+        training = [found for found in training if _attempt_of(found) not in struck]
         strikes = bool(marks and training and len(now.having("finished")) >= marks[0])
-        if strikes and inflict(fault := rng.choice(FAULTS), rng.choice(training), home):
+        if strikes and inflict(fault := rng.choice(FAULTS), victim := rng.choice(training), home):
             del marks[0]
             done.update([fault, "faults"])
-            time.sleep(2)
+            struck.add(_attempt_of(victim))
         if not now.jobs or (strikes and rng.random() < 0.25):
             done["sweeps"] += 1
             sweep_on_cluster(home)
-        time.sleep(0.4)
+        time.sleep(0.2)
     return done
 
 
+def _attempt_of(found: RunState) -> tuple[str, int]:
+    return found.run.id, attempts.restarts(found.folder)
+
+
 def _is_training(folder: RunFolder) -> bool:
+    """Whether its present attempt has saved a checkpoint."""
+    latest = attempts.history(folder)[-1:]
     with suppress(FileNotFoundError):
-        return any(time.time() - path.stat().st_mtime < 1 for path in folder.checkpoints.glob("step-*"))
+        saved = [path.stat().st_mtime for path in folder.checkpoints.glob("step-*")]
+        return any(entry["event"] == "started" and entry["time"] < max(saved, default=0) for entry in latest)
     return False
 
 

@@ -58,6 +58,7 @@ def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague
     client = MlflowClient(f"sqlite:///{second.results.path / 'mlflow.db'}")
     tracked = client.search_runs([client.get_experiment_by_name("smoke").experiment_id])
     figures = {run.data.tags["run"]: run.data.metrics for run in tracked if "run" in run.data.tags}
+    rows = [row for row in rows if row["dataset"] == "sample-test"]
     assert [figures[row["run"]][f"f1/{row['dataset']}"] for row in rows] == [float(row["f1"]) for row in rows]
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from harness.errors import InputError
+from harness.errors import InputError, is_out_of_memory
 from harness.spec.execution import Execution
 
 # The oldest NVIDIA driver that each build of torch runs on, and the compute capabilities that it has kernels for.
@@ -21,7 +21,7 @@ def choose_device(execution: Execution) -> torch.device:
     """The CPU with `gpus_per_node: 0`, a GPU or an error with more, and with null a GPU if torch can use one."""
     if execution.gpus_per_node == 0:
         return torch.device("cpu")
-    if torch.cuda.is_available() and _has_kernels(device := _own_gpu()):
+    if torch.cuda.is_available() and (device := _open_gpu()):
         return device
     if execution.gpus_per_node:
         raise InputError(f"The site asks for a GPU (`gpus_per_node: {execution.gpus_per_node}`). {_why_no_gpu()}")
@@ -30,6 +30,26 @@ def choose_device(execution: Execution) -> torch.device:
             raise InputError(f"The job has a GPU. {_why_no_gpu()}")
         _warn_once(f"Running on the CPU. {_why_no_gpu()} A site with `gpus_per_node: 0` chooses the CPU.")
     return torch.device("cpu")
+
+
+def _open_gpu() -> torch.device | None:
+    """None if the build has no kernels for the card, which torch calls available all the same."""
+    try:
+        device = _own_gpu()
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        if "no kernel image" in str(error):
+            return None
+        if is_out_of_memory(error):
+            problem = "Other processes hold all of the GPU's memory"
+        elif "busy or unavailable" in str(error):
+            problem = "The GPU is busy or unavailable, as it is in the compute mode that admits one process at a time"
+        else:
+            raise
+    else:
+        return device
+    # Not chained to the error, which would be answered with smaller micro-batches.
+    raise InputError(f"{problem}. Choose free cards with CUDA_VISIBLE_DEVICES, or lower the site's `runs_per_gpu`.")
 
 
 def _own_gpu() -> torch.device:
@@ -42,17 +62,6 @@ def _own_gpu() -> torch.device:
     if index >= 0:
         torch.cuda.set_device(index)
     return torch.device("cuda", torch.cuda.current_device())
-
-
-def _has_kernels(device: torch.device) -> bool:
-    """torch calls a GPU available even if its build has no kernels for it."""
-    try:
-        torch.ones(1, device=device).item()
-    except RuntimeError as error:
-        if "no kernel image" not in str(error):
-            raise
-        return False
-    return True
 
 
 def _why_no_gpu() -> str:

@@ -90,6 +90,23 @@ def test_no_card_or_a_hidden_one_is_an_error_only_if_one_is_asked_for(machine, c
         Hardware.of(Execution(gpus_per_node=1))
 
 
+@pytest.mark.parametrize("call", ["torch.cuda.set_device", "torch.ones"])
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [("out of memory", "Other processes hold"), ("CUDA-capable device(s) is/are busy or unavailable", "compute mode")],
+)
+def test_a_card_that_others_have_taken_is_not_blamed_on_the_token_budget(machine, monkeypatch, call, said, cause):
+    def refuse(*_, **__):
+        raise torch.AcceleratorError(f"CUDA error: {said}")
+
+    machine("NVIDIA A100")
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr(call, refuse)
+    with pytest.raises(InputError, match=f"{cause}.*CUDA_VISIBLE_DEVICES") as raised:
+        Hardware.of(Execution())
+    assert not is_out_of_memory(raised.value)
+
+
 def test_two_processes_do_not_take_one_card(machine, monkeypatch):
     machine("NVIDIA A100")
     monkeypatch.setenv("WORLD_SIZE", "2")

@@ -7,12 +7,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 smoke: .venv/installed
 	$(BIN)/wsd sweep smoke
 
-# Test files keep their order, so that the long ones on Slurm start first.
+# Test files keep their order, so that the long ones on Slurm start first. GPUs are left to `make gpu-check`.
 test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 install-for-tests: .venv/installed-for-tests
 

@@ -1,6 +1,7 @@
 """Showing the runs that are in hand: a live bar for each in a terminal, and a line now and then in a log file."""
 
 import time
+from collections.abc import Callable
 from typing import Self
 
 from rich.progress import BarColumn, TaskID, TextColumn
@@ -19,6 +20,7 @@ class Display:
         self._bars = ProgressBars(title, BarColumn(20), status, console=messages, transient=True)
         self._tasks: dict[str, TaskID] = {}
         self._last_line: dict[str, float] = {}
+        self._stopping = False
 
     def __enter__(self) -> Self:
         if messages.is_terminal:
@@ -37,6 +39,13 @@ class Display:
         if not messages.is_terminal and time.monotonic() - self._last_line.get(title, float("-inf")) >= _LINE_SECONDS:
             self._last_line[title] = time.monotonic()
             messages.print(f"{title} {describe(progress)}")
+
+    def note_stop(self, signalled: Callable[[], bool]) -> bool:
+        """Whether a request to stop has come. The first time that one has, it says what happens next."""
+        if not self._stopping and signalled():
+            self._stopping = True
+            messages.print("\nSaving what is running. Press Ctrl-C again to stop at once.")
+        return self._stopping
 
     def remove(self, title: str, outcome: str) -> None:
         self._bars.remove_task(self._tasks.pop(title))

@@ -12,7 +12,7 @@ from launchers.display import Display
 from launchers.jobs import Job, site_for
 from launchers.pool import run_side_by_side
 from launchers.sites import Site
-from launchers.slots import local_slots
+from launchers.slots import Gpus, find_gpus, local_slots
 from launchers.states import RunState
 from launchers.terminal import messages
 from launchers.worker import stop_requests, work
@@ -23,16 +23,21 @@ def run_here(free: Sequence[RunState], sweep: str, site: Site, results: Results)
 
     Runs that go one at a time on one process stay in this one, whose libraries are loaded already.
     """
-    slots = local_slots(site, len(free))
+    gpus = find_gpus() if free and site.gpus_per_node != 0 else Gpus([], [])
+    slots = local_slots(site, gpus.usable, len(free))
+    if gpus.left_out:
+        names = ", ".join(gpus.left_out)
+        messages.print(f"Leaving out {names}, for lack of free memory. CUDA_VISIBLE_DEVICES overrules this.")
     if len(slots) > 1:
         messages.print(f"Running {len(slots)} at a time.")
     with (
-        stop_requests(signal.SIGINT, signal.SIGTERM) as should_stop,
+        stop_requests(signal.SIGINT, signal.SIGTERM) as signalled,
         Display() as display,
         closing(_Turns(display)) as turns,
     ):
+        should_stop = partial(display.note_stop, signalled)
         jobs = turns.jobs(free, sweep, site, results)
-        if len(slots) > 1 or site.in_group:
+        if len(slots) > 1 or site.in_group or gpus.left_out:
             run_side_by_side(jobs, slots, should_stop, turns.show, turns.end)
         else:
             while not should_stop() and (job := next(jobs, None)):

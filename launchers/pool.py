@@ -35,6 +35,8 @@ def run_side_by_side(
             for team in teams:
                 if team.job is None and not should_stop() and (job := next(jobs, None)):
                     team.start(job)
+                elif team.job is None:
+                    team.close()  # so that its GPU is free while the last runs end
             if not (busy := [(team, team.job) for team in teams if team.job]):
                 return
             select.select([team.replies for team, _ in busy if team.replies], [], [], _POLL_SECONDS)

@@ -1,10 +1,14 @@
 """Sharing one machine's GPUs and cores among runs that go on side by side."""
 
 import os
+import re
 import subprocess
 from typing import NamedTuple
 
 from launchers.sites import Site
+
+# Of the free memory of the GPU that has most. A slot on a colleague's or a display's card would fail run after run.
+_LEAST_ROOM = 0.25
 
 
 class Slot(NamedTuple):
@@ -18,9 +22,16 @@ class Slot(NamedTuple):
         return gpus | {"OMP_NUM_THREADS": str(self.threads)}
 
 
-def local_slots(site: Site, runs: int) -> list[Slot]:
+class Gpus(NamedTuple):
+    """A machine's GPUs, as CUDA_VISIBLE_DEVICES would name them."""
+
+    usable: list[str]
+    left_out: list[str]  # as too full or too small beside the others
+
+
+def local_slots(site: Site, gpus: list[str], runs: int) -> list[Slot]:
     """At most one for each of `runs`. Every GPU gets a run before any gets a second."""
-    gpus, each = [] if site.gpus_per_node == 0 else visible_gpus(), site.gpus_per_node or site.processes
+    each = site.gpus_per_node or site.processes
     groups = [tuple(gpus[start : start + each]) for start in range(0, len(gpus) - each + 1, each)]
     if groups:
         shares = (groups * site.runs_per_gpu)[: site.max_parallel]
@@ -36,24 +47,27 @@ def job_slots(count: int, threads: int | None) -> list[Slot]:
     return [Slot((), threads or _share_of_cores(count))] * count
 
 
-def visible_gpus() -> list[str]:
-    """The GPUs that this process may use. The driver's tool is asked, since importing torch takes seconds."""
+def find_gpus() -> Gpus:
+    """Those that CUDA_VISIBLE_DEVICES names, or else those with room. The driver is asked, as torch is slow to load."""
     try:
-        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        present = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.split()
+        command = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
+        table = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
     except (OSError, subprocess.SubprocessError):
-        return []
+        return Gpus([], [])
+    free = {name: int(size or 0) for name, size in re.findall(r"(?m)^(GPU-\S+), (\d*)", table)}
     if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return present
+        usable = [name for name, size in free.items() if size >= _LEAST_ROOM * max(free.values())]
+        return Gpus(usable, [name for name in free if name not in usable])
     visible = []
     for name in map(str.strip, chosen.split(",")):
-        exists = int(name) < len(present) if name.isdecimal() else name.startswith(("GPU-", "MIG-"))
+        exists = int(name) < len(free) if name.isdecimal() else name.startswith(("GPU-", "MIG-"))
         if not exists:
             break  # as CUDA does
         visible.append(name)
-    return visible
+    return Gpus(visible, [])
 
 
 def _share_of_cores(processes: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // processes)
+    share, chosen = max(1, cores // processes), os.environ.get("OMP_NUM_THREADS", "")
+    return min(share, int(chosen) or share) if chosen.isdecimal() else share

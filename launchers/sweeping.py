@@ -136,7 +136,8 @@ def _drive(
     tried |= _fail_unscorable(now.having(*FREE), sweep.name)
 
     def untried() -> list[RunState]:
-        return [found for found in now.having(*FREE) if found.interrupted or found.run.id not in tried]
+        tried.difference_update(found.run.id for found in now.having(*FREE) if found.interrupted)
+        return [found for found in now.having(*FREE) if found.run.id not in tried]
 
     tried.update(start(untried(), now))
     began = time.monotonic()

@@ -104,11 +104,11 @@ ReturnToService=2
 SlurmdParameters=config_overrides
 END
   for node in 1 2; do
-    echo "NodeName=127.0.0.$node NodeAddr=127.0.0.1 NodeHostname=$host Port=$((port + node)) CPUs=4 RealMemory=16000 Gres=gpu:2"
+    echo "NodeName=127.0.0.$node NodeAddr=127.0.0.1 Port=$((port + node)) CPUs=4 RealMemory=16000 Gres=gpu:2"
   done
   echo "PartitionName=main Nodes=ALL PriorityTier=1 GraceTime=10 Default=YES"
   echo "PartitionName=high Nodes=ALL PriorityTier=2"
-  echo "PartitionName=gpu Nodes=ALL PriorityTier=1"
+  echo "PartitionName=gpu Nodes=ALL PriorityTier=1 MaxTime=1-00:00:00"
   echo "${EXTRA:-}"
 }
 

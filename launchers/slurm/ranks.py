@@ -13,13 +13,15 @@ def export_rank(folder: Path, wait_minutes: float) -> None:
     rank, tasks, place = (int(os.environ[f"SLURM_{name}"]) for name in ("PROCID", "NTASKS", "LOCALID"))
     start = "-".join(os.environ.get(name, "0") for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"))
     # Under `gpus-per-task` or `gpu-bind` a task sees only its own GPU, and LOCAL_RANK is used as a device's number.
-    gpus = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    seen = len([name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name])
     neighbours = tasks // int(os.environ["SLURM_JOB_NUM_NODES"])
+    if 0 < seen < neighbours <= int(os.environ.get("SLURM_GPUS_ON_NODE", neighbours)):
+        place, neighbours = place % seen, seen
     variables = {
         "RANK": rank,
         "WORLD_SIZE": tasks,
-        "LOCAL_RANK": place % len(gpus) if gpus else place,
-        "LOCAL_WORLD_SIZE": min(neighbours, len(gpus)) if gpus else neighbours,
+        "LOCAL_RANK": place,
+        "LOCAL_WORLD_SIZE": neighbours,
         "MASTER_ADDR": _node_of_rank_0(folder / f"rank-0-{start}.json", rank, wait_minutes),
         # A port for each start, below those that Linux hands out: if one is taken, the next attempt tries another.
         "MASTER_PORT": 20_000 + seed_for(start) % 12_000,

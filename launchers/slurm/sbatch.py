@@ -1,5 +1,6 @@
 """Handing a script to `sbatch`, and reading the answer, which may come from a site's wrapper."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -65,6 +66,7 @@ def sbatch(submission: Submission, script: str, *, is_array: bool = False) -> st
 
 def check_accepted(submission: Submission, script: str, site: Site) -> None:
     """Raises an InputError if the site would refuse this script, and leaves nothing in the queue."""
+    _check_time_limit(site)
     header = "".join(line for line in script.splitlines(keepends=True) if line.startswith(("#!", "#SBATCH")))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "job.sh")
@@ -80,12 +82,22 @@ def check_accepted(submission: Submission, script: str, site: Site) -> None:
             ) from refusal
 
 
+def _check_time_limit(site: Site) -> None:
+    """By default Slurm accepts a job that is too long for its partition, and leaves it pending for ever."""
+    longest = scheduler.longest_minutes(site.partition or os.environ.get("SBATCH_PARTITION"))
+    if site.time_minutes > longest and not (site.qos or site.sbatch.keys() & {"reservation", "time-min", "qos"}):
+        raise InputError(
+            f"The partition allows {longest:,.0f} minutes, and the site asks for {site.time_minutes:,}. "
+            "Lower `time_minutes`, since a long run saves and queues again, or name a `qos` that allows more."
+        )
+
+
 def _try_out(path: Path, script: str, name: str) -> None:
     try:
         _run(path, script, "--test-only")
     except Refused:
         # That also fails while nodes are down or reserved, when a real job would wait. One that cannot start yet tells.
-        _run(path, script, "--begin=now+1hour", "--output=/dev/null")
+        _run(path, script, "--begin=now+1hour", "--output=/dev/null", "--mail-type=NONE")
         scheduler.cancel(scheduler.queued_jobs([name]))
 
 

@@ -1,5 +1,6 @@
 """Questions to Slurm, and cancelling. Nothing here needs `sacct`, which many sites lack and which lags."""
 
+import math
 import os
 import re
 import subprocess
@@ -40,6 +41,19 @@ def describe_cluster() -> Cluster:
     return Cluster(config["ClusterName"], min(map(int, sizes)), "jobs" in config["PrivateData"])
 
 
+def longest_minutes(partitions: str | None) -> float:
+    """The highest time limit among partitions that are joined by commas, or else that of the default one."""
+    limits = re.findall(
+        r"(?m)^(\S+?)(\*?)\|(?:(\d+)-)?([\d:]+|\w+)$", _ask("sinfo", "--noheader", "--all", "--format=%P|%l")
+    )
+    found = []
+    for name, is_default, days, clock in limits:
+        if name in partitions.split(",") if partitions else is_default:
+            *hours, minutes, _ = clock.split(":") if ":" in clock else ("inf", "")
+            found.append(1440 * int(days or 0) + 60 * sum(map(int, hours)) + float(minutes))
+    return max(found, default=math.inf)
+
+
 def queued_jobs(names: Collection[str]) -> list[QueuedJob]:
     if not names:
         return []
@@ -67,7 +81,9 @@ def cancel(jobs: Collection[QueuedJob], *, only_pending: bool = False) -> None:
 def environment() -> dict[str, str]:
     """That of Slurm's commands, which all address the cluster that `sbatch` would choose."""
     # A user's own defaults, such as SQUEUE_PARTITION, would make live jobs look gone.
-    variables = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
+    variables = {
+        key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))
+    }
     for name in ("SLURM_CLUSTERS", "SBATCH_CLUSTERS"):
         if cluster := variables.get(name):
             if "," in cluster or cluster.lower() == "all":

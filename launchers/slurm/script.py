@@ -34,21 +34,21 @@ case $? in
 esac
 done
 [[ $(squeue --noheader --jobs="$job" --format=%T | tail -n 1) == @(CANCELLED|COMPLETING) ]] && exit
-scontrol requeue "$job"
-case $? in
-  0) ;;
-  1) cd "$started_in"
-     ahead={ahead}
-     place=${{SLURM_ARRAY_TASK_ID:+--array=$SLURM_ARRAY_TASK_ID}}
-     sbatch $place --dependency="${{ahead:+afterany:$ahead}}" "$0" || {{ echo {not_queued}; exit 1; }} ;;
-  *) exit 1 ;;
-esac
+if ! answer=$(scontrol requeue "$job" 2>&1); then
+  echo "$answer"
+  cd "$started_in"
+  ahead={ahead}
+  place=${{SLURM_ARRAY_TASK_ID:+--array=$SLURM_ARRAY_TASK_ID}}
+  # Only after a refusal. A request that timed out may still have been granted.
+  [[ $answer == *@(disabled|denied)* ]] && sbatch $place --dependency="${{ahead:+afterany:$ahead}}" "$0" ||
+    {{ echo {not_queued}; exit 1; }}
+fi
 echo {queued}"""
 
 # A new job is outside its array's throttle, so it waits until all but `others` of the jobs before it have ended.
 _JOBS_AHEAD = """\
 $(squeue --noheader --all --array --name="$SLURM_JOB_NAME" --format=%i | grep -x '[0-9_]*' | grep -vxF "$job" |
-       sort --version-sort | head -n -{others} | paste -sd:)"""
+    sort --version-sort | head -n -{others} | paste -sd:)"""
 
 # Jobs that were submitted again are not among those that this one was made to wait for.
 _AWAIT_NEW_JOBS = """\
@@ -120,7 +120,7 @@ def _after_srun(command: str, site: Site) -> str:
 
 def _resources(site: Site) -> dict[str, Any]:
     gpus = f"{site.gpu_type}:{site.gpus_per_node}" if site.gpu_type else site.gpus_per_node
-    cpus = site.cpus_per_process and site.cpus_per_process * site.runs_per_gpu
+    cpus = site.cpus_per_process if site.runs_per_gpu == 1 else (site.cpus_per_process or 1) * site.runs_per_gpu
     sets_memory = any(key.startswith("mem-per") for key in site.sbatch)
     return {
         "partition": site.partition,
@@ -139,14 +139,21 @@ def _resources(site: Site) -> dict[str, Any]:
         "wckey": None,
         "stderr_to_stdout": True,
         "additional_parameters": {"requeue": True, **site.sbatch},
-        # Since Slurm 22.05, `srun` does not take the number of CPUs from `sbatch`.
-        "srun_args": [
-            "--kill-on-bad-exit=1",
-            "--wait=0",
-            "--export=ALL",
-            *([f"--cpus-per-task={cpus}"] if cpus else []),
-        ],
+        "srun_args": _srun_options(site, cpus),
     }
+
+
+def _srun_options(site: Site, cpus: int | None) -> list[str]:
+    options = ["--kill-on-bad-exit=1", "--wait=0", "--export=ALL"]
+    if cpus:
+        options.append(f"--cpus-per-task={cpus}")  # since Slurm 22.05, `srun` does not take it from `sbatch`
+    if (
+        site.node_processes > 1
+        and "gpus-per-task" in site.sbatch
+        and not site.sbatch.keys() & {"gpu-bind", "tres-bind"}
+    ):
+        options.append("--gpu-bind=none")  # NCCL may fail to reach a neighbour's GPU that Slurm hides from it
+    return options
 
 
 def _exports(site: Site, snapshot: Path) -> list[str]:

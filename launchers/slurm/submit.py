@@ -44,6 +44,8 @@ class Submitter:
 
     def submit(self, groups: Sequence[Group], queued: Sequence[QueuedJob]) -> tuple[list[str], list[str]]:
         """Submits as much as Slurm will take, beside the sweep's `queued` jobs. Returns the ids of runs and arrays."""
+        # Runs that the cluster interrupted come again, and may have to wait for room like any other.
+        self.taken -= {found.run.id for group in groups for job in group.jobs for found in job}
         self.limit, self._arrays, earlier = None, {}, set(self.taken)
         self._array_size = max(1, min(self._array_size * 8, self._cluster.max_array_size))
         working = {job.array_id: job.name for job in queued if kind_of(job.name) != "report"}

@@ -8,13 +8,16 @@ import pytest
 
 from launchers import attempts
 from launchers.sites import Site
-from launchers.slots import local_slots
+from launchers.slots import find_gpus, local_slots
 from tests.launchers.driving import endless, events, go_on_once_signalled, let_go, starts, until
 
 
 @pytest.fixture
 def four_gpus(tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf 'GPU-%s\\n' a b c d\n")
+    """And a fifth, which a colleague has filled."""
+    (tmp_path / "nvidia-smi").write_text(
+        "#!/bin/sh\nprintf 'GPU-%s\\n' 'full, 900' 'a, 24000' 'b, 80000' 'c, 80000' 'd, 80000'\n"
+    )
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
@@ -33,15 +36,15 @@ def four_gpus(tmp_path, monkeypatch):
         ({"runs_per_gpu": 2}, "0,1", 3, ["0", "1", "0"], 21),
         ({"gpus_per_node": 2}, None, 99, ["GPU-a,GPU-b", "GPU-c,GPU-d"], 16),
         ({"processes_per_node": 3}, None, 99, ["GPU-a,GPU-b,GPU-c"], 21),
-        ({"gpus_per_node": 0}, None, 99, [None], 64),
-        ({"gpus_per_node": 0, "max_parallel": 4, "processes_per_node": 2}, None, 99, [None] * 4, 8),
+        ({"max_parallel": 4, "processes_per_node": 2}, "", 99, [None] * 4, 8),
     ],
 )
 def test_each_run_gets_its_own_gpus_and_share_of_64_cores(four_gpus, monkeypatch, site, visible, runs, gpus, threads):
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(64))
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    slots = [slot.variables() for slot in local_slots(Site(**site), runs)]
+    slots = [slot.variables() for slot in local_slots(Site(**site), find_gpus().usable, runs)]
     assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots] == gpus
     assert {slot["OMP_NUM_THREADS"] for slot in slots} == {str(threads)}
 
@@ -58,6 +61,16 @@ def test_with_no_site_every_gpu_is_used_and_a_killed_run_starts_again_on_its_own
     user.finish(sweep)
     assert events(second) == ["started", "crashed", "started", "finished"]
     assert starts(third)[0]["pid"] in (starts(first)[0]["pid"], starts(second)[1]["pid"])
+
+
+def test_a_lone_run_keeps_off_a_full_gpu_and_off_all_if_the_site_says_so(four_gpus, user):
+    user.results.path.mkdir()
+    let_go(user)
+    grid = user.grid(endless(user, 1, "EndlessOnGpu"))
+    assert "Leaving out GPU-full" in user.wsd("sweep", grid).stderr
+    assert starts(user.folders()[0])[0]["CUDA_VISIBLE_DEVICES"] == "GPU-a"
+    assert "Leaving out" not in user.wsd("sweep", grid, user.site(gpus_per_node=0), "--redo=all").stderr
+    assert "CUDA_VISIBLE_DEVICES" not in starts(user.folders()[0])[0]
 
 
 def test_ctrl_c_saves_every_run_and_they_end_as_they_do_one_at_a_time(user, micro_encoder):

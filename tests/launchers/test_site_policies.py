@@ -43,6 +43,8 @@ def test_jobs_that_the_gpu_partition_refuses_are_found_before_any_is_queued(slur
     too_many = user.site(**SLURM, gpus_per_node=3, processes_per_node=1)
     both = user.grid(guesses(1), endless(user, 1), {"method": "sent-cls", "encoder": str(micro_encoder)}, name="both")
     assert "'train' jobs" in user.wsd("sweep", both, too_many, status=2).stderr and queue() == []
+    too_long = user.site(**site, cpu_jobs={"partition": "main"}, time_minutes=1441)
+    assert "allows 1,440 minutes" in user.wsd("sweep", grid, too_long, status=2).stderr and queue() == []
     let_go(user)
     for advice in ({"partition": "main"}, {"sbatch": {"gpus": 1}}):
         user.wsd("sweep", grid, user.site(**site, cpu_jobs=advice), "--wait", "--redo=all")
@@ -132,10 +134,13 @@ def queue_id(environment):
 
 def test_a_waiting_sweep_submits_again_what_could_neither_be_requeued_nor_submit_itself(slurm, user):
     (slurm / "no-requeue").touch()
-    refusal = (
-        f'[[ $SLURM_JOB_ID ]] && echo "sbatch: error: not from a node" >&2 && exit 1; {shutil.which("sbatch")} "$@"'
+    # It also refuses the first new submission from the login node, as a submit limit would.
+    path = user.program(
+        "sbatch",
+        f"""if [[ $SLURM_JOB_ID ]]; then touch full; echo "sbatch: error: not from a node" >&2; exit 1; fi
+        if [[ $(ls) == *full* ]] && rm -f full; then echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1; fi
+        {shutil.which("sbatch")} "$@" """,
     )
-    path = user.program("sbatch", refusal)
     waiting = user.start("sweep", user.grid(endless(user, 1)), user.site(**SLURM), "--wait", PATH=path)
     (folder,) = user.folders()
     until(lambda: starts(folder))
@@ -197,8 +202,21 @@ def test_each_task_with_a_gpu_of_its_own_takes_device_0_and_meets_at_the_node_of
     assert ranks(*one_node, "--gpus-per-task=1") == ["0 0 127.0.0.1 0", "1 0 127.0.0.1 1"]
     assert ranks(*one_node, "--gpus-per-node=2", "--gpu-bind=map_gpu:1,0") == ["0 0 127.0.0.1 1", "1 0 127.0.0.1 0"]
     assert ranks(*one_node, "--gpus-per-node=2") == ["0 0 127.0.0.1 0,1", "1 1 127.0.0.1 0,1"]
+    # With too few GPUs the second process is left without one, and refuses to run.
+    assert ranks(*one_node, "--gpus-per-node=1") == ["0 0 127.0.0.1 0", "1 1 127.0.0.1 0"]
     backwards = ["--distribution=arbitrary", "--nodelist=127.0.0.2,127.0.0.1", "--ntasks=2"]
     assert ranks(*backwards) == ["0 0 127.0.0.2 None", "1 0 127.0.0.2 None"]
+
+
+def test_two_processes_that_ask_for_a_gpu_each_see_both(slurm, user):
+    (user.home / "python").write_text(f"printenv CUDA_VISIBLE_DEVICES >{user.home}/sees-$SLURM_STEP_ID-$SLURM_PROCID")
+    trained = {"method": "sent-cls", "encoder": "google/bert_uncased_L-2_H-128_A-2"}
+    site = user.site(**SLURM, processes_per_node=2, sbatch={"gpus-per-task": 1}, python=f"sh {user.home}/python")
+    hold_queue()
+    job = user.facts("sweep", user.grid(trained), site)["runs"][0]["job"]
+    run_command("scancel", *set(queue()) - {job})
+    drain_queue()
+    assert [path.read_text() for path in user.results.path.parent.glob("sees-0-*")] == ["0,1\n"] * 2
 
 
 def test_a_job_gets_its_python_from_lmod_and_nothing_from_the_login_shell(slurm, user, micro_encoder):

@@ -11,8 +11,9 @@ import pyarrow as pa
 from harness.data.corpus import Corpus
 from harness.data.inventory import CandidateRule
 from harness.data.keys import QUALIFIER, SPECIAL_TAGS
-from harness.data.synsets import load_synsets, notation_of
+from harness.data.synsets import load_synsets, notation_of, offset_address
 from harness.data.text import composed
+from harness.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,16 @@ class Speller:
             self._synsets = load_synsets()
             self._given = self._synsets.addresses(self._foreign, path)
             self._known = self._synsets.addresses(sheet.keys, Path(sheet.name))
+            if "offset" in sheet.notations and 2 * len(self._known) < len(sheet.keys):
+                self._match_offsets_as_written(path)
+
+    def _match_offsets_as_written(self, path: Path) -> None:
+        """For a set that names its senses by the offsets of a WordNet other than 3.0."""
+        if 2 * len(self._given) > len(self._plain):
+            raise InputError(f"{path} has senses of WordNet 3.0, and {self._sheet.name} has those of another version.")
+        keys = {address: key for key in self._sheet.keys if (address := offset_address(key))}
+        self._spellings |= {text: keys[at] for text in self._foreign if (at := offset_address(text)) in keys}
+        self._foreign = set()
 
     def spell(self, name: str, sense: str, *, alone: bool) -> str:
         if (plain := self._plain.get(sense)) is None:

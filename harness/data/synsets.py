@@ -24,6 +24,14 @@ def notation_of(sense: str) -> Notation | None:
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(sense.lower())), None)
 
 
+def offset_address(sense: str) -> Address | None:
+    """What an offset says in any of its spellings, whichever WordNet it is from."""
+    if not (offset := _OFFSET.fullmatch(sense.lower())):
+        return None
+    digits, letter = sorted(filter(None, offset.groups()))
+    return POS_OF_LETTER[letter], digits.zfill(8)
+
+
 class Synsets:
     """WordNet's index of senses."""
 
@@ -54,9 +62,7 @@ class Synsets:
         return max(older, newer, key=len)
 
     def _address(self, sense: str, among_satellites: bool) -> Address | None:
-        if offset := _OFFSET.fullmatch(sense):
-            digits, letter = sorted(filter(None, offset.groups()))
-            address = POS_OF_LETTER[letter], digits.zfill(8)
+        if address := offset_address(sense):
             return address if address in self.keys else None
         if not (name := _NAME.fullmatch(sense)):
             return self._of_key.get(sense)

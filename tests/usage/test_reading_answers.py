@@ -102,6 +102,15 @@ def test_synsets_as_answers_and_as_gold():
 
 
 @pytest.mark.corpora
+def test_gold_with_the_offsets_of_another_wordnet_is_an_inventory_of_its_own():
+    gold = "d0 08437235-n\nd1 09236472-n\n"
+    assert score(gold, "d0 wn:08437235n\nd1 02790795-n\n")["f1"] == 50
+    for answer in ("08420278-n", BANK):
+        with pytest.raises(wsd.InputError, match="another version"):
+            score(gold, f"d0 {answer}\n")
+
+
+@pytest.mark.corpora
 def test_every_name_of_nltks_has_its_synset_in_both_numberings(monkeypatch):
     import nltk
     from nltk.corpus import wordnet

@@ -4,6 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,8 @@ def collect(
     if not database and (uri is None or uri.startswith("sqlite:")):
         return None
     curves = [change_stamp(results.run(record.run).path / "metrics.jsonl") for record in written.records]
-    state = digest(name, written.state, written.files, curves)
+    # Another version of MLflow may refuse the database, and only opening it shows that.
+    state = digest(name, written.state, written.files, curves, version("mlflow"))
 
     def copy() -> None:
         from harness.reporting.collector import Collector

@@ -132,6 +132,17 @@ def test_a_database_that_mlflow_refuses_is_rebuilt_under_an_open_reader(results,
     assert (results.path / "mlflow.db.old").stat().st_size >= len(before) and update(results) is None
 
 
+def test_an_upgrade_of_mlflow_is_noticed_although_no_run_has_changed(results, monkeypatch):
+    update(results)
+    opened = []
+    monkeypatch.setattr("harness.reporting.collector.Collector.collect", lambda *arguments: opened.append(arguments))
+    update(results)
+    assert not opened
+    monkeypatch.setattr("harness.reporting.tracking.version", lambda package: "99")
+    update(results)
+    assert opened
+
+
 def test_a_file_that_is_cut_short_is_rebuilt(results):
     os.truncate(database_path(results), 60_000)
     assert "has been rebuilt" in update(results)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from harness.data.catalog import CORPORA, corpus_name
 from harness.errors import InputError, unknown
+from harness.evaluation.ensembling import make_ensembles
 from harness.evaluation.key_files import read_gold
 from harness.evaluation.sides import AnswerFile, Compared, Runs, compare_files, compare_on
 from harness.evaluation.significance import holm
 from harness.evaluation.study import Study
 from harness.spec.analysis import POOLED
-from launchers.lookup import open_results, open_sweep
+from launchers.editing import open_edited
+from launchers.lookup import open_results
 
 _KEY = (".key", ".txt")  # so that a misspelt file is not taken for a run
 
@@ -55,8 +57,15 @@ def comparison(a: str, b: str, tests: list[str], grid: str | Path | None, folder
 
 
 def _studies(grid: str | Path | None, folder: str | Path) -> list[Study]:
+    if grid:
+        study = Study(*open_edited(grid, (), None, folder))
+        # An edit may have added an ensemble that no report has made yet.
+        ready = (entry.run for entry in study.ensembles if study.status(entry) == "finished")
+        if not all(study.results.run(run.id).is_finished(run) for run in ready):
+            make_ensembles(study)
+        return [study]
     results = open_results(folder)
-    sweeps = [open_sweep(grid, (), None, folder)[0]] if grid else list(map(results.read_sweep, results.sweep_names()))
+    sweeps = list(map(results.read_sweep, results.sweep_names()))
     if not sweeps:
         raise InputError(f"{results.path} holds no sweep, and the sides are not two files. Give --results.")
     return [Study(sweep, results) for sweep in sweeps]

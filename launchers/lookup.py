@@ -60,8 +60,14 @@ def open_sweep(
     It reads no corpus, encoder or user's code, unless the grid's name is that of a sweep from another file.
     """
     results = open_results(folder)
-    saved = _latest_sweep(results) if grid is None else _sweep_name(str(grid), results, overrides, name)
-    return results.read_sweep(name or saved), results
+    if grid is None:
+        return results.read_sweep(name or _latest_sweep(results)), results
+    if is_grid(str(grid), overrides, results):
+        content, path = load_grid(str(grid), overrides, name)
+        return results.read_sweep(name) if name else _sweep_of(content, path, results), results
+    if overrides and not name:
+        raise InputError(f"--set goes with a grid, and '{grid}' is none. Give the sweep's own name without --set.")
+    return results.read_sweep(name or str(grid)), results
 
 
 def names_sweep(text: str, folder: str | Path) -> bool:
@@ -78,33 +84,30 @@ def is_grid(text: str, overrides: Overrides, results: Results) -> bool:
     return Path(text).is_file() or (_is_shipped(text) and (bool(overrides) or text not in results.sweep_names()))
 
 
-def _sweep_name(text: str, results: Results, overrides: Overrides, name: str | None) -> str:
-    if is_grid(text, overrides, results):
-        grid, path = load_grid(text, overrides, name)
-        return grid.name if name else _sweep_of(grid, path, results)
-    if overrides and not name:
-        raise InputError(f"--set goes with a grid, and '{text}' is none. Give the sweep's own name without --set.")
-    return text
-
-
-def _sweep_of(grid: Grid, path: Path, results: Results) -> str:
+def _sweep_of(grid: Grid, path: Path, results: Results) -> Sweep:
     origin = naming.origin_of(grid, path, results)
     if own := naming.own_sweep(origin, results):
-        return own
+        return results.read_sweep(own)
     others = naming.namesakes(grid.name, results)
     if not any(others.values()):
-        return grid.name
+        return results.read_sweep(grid.name)
     # The file was moved, or is a colleague's copy, or is another grid. Only its runs can tell.
     try:
         planned = resolve(grid, path)
     except InputError:
         if guess := naming.lookalike(origin, results):
-            return guess
+            return results.read_sweep(guess)
         raise
-    shared = {name: len(naming.scored(planned) & naming.scored(results.read_saved_sweep(name))) for name in others}
-    if not any(shared.values()):
-        raise InputError(f"{path} has no sweep in {results.path}: '{grid.name}' is another grid's. Run `wsd sweep`.")
-    return max(shared, key=shared.__getitem__)
+    if (name := naming.name_for(planned, origin, results)) in others:
+        return results.read_sweep(name)
+    # A colleague may have extended the sweep. What they added is not this grid's to clean.
+    asked = {run.id for run in planned.runs}
+    for saved in map(results.read_sweep, others):
+        if naming.scored(saved) >= naming.scored(planned):
+            return saved.model_copy(update={"runs": tuple(run for run in saved.runs if run.id in asked)})
+    raise InputError(
+        f"{path} has no sweep in {results.path}: '{grid.name}' is another grid's. Run `wsd sweep`, or give that name."
+    )
 
 
 def _latest_sweep(results: Results) -> str:

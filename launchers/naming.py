@@ -52,7 +52,7 @@ def name_for(planned: Sweep, origin: Origin, results: Results) -> str:
     for name, other in namesakes(origin.name, results).items():
         saved = results.read_saved_sweep(name)
         # With no other file to be seen, this is taken for that file after a move, and perhaps an edit.
-        if _extends(planned, saved) or (not _has_file(other, results) and _resembles(planned, saved)):
+        if _extends(planned, saved) or (not _has_file(other, results) and _resembles(planned, saved, results)):
             return name
     numbered = (f"{origin.name[:_STEM]}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain([origin.name], numbered) if not results.sweep_path(name).exists())
@@ -74,11 +74,13 @@ def _has_file(origin: Origin | None, results: Results) -> bool:
         return True  # in a colleague's home
 
 
-def _resembles(planned: Sweep, saved: Sweep) -> bool:
-    first, second = (
-        {(run.method, test.digest) for run in each.runs for test in run.tests} for each in (planned, saved)
+def _resembles(planned: Sweep, saved: Sweep, results: Results) -> bool:
+    """Whether they share a method on a test set. An imported sweep, whose file was never here, must lose none."""
+    asked, held = ({(run.method, test.digest) for run in each.runs for test in run.tests} for each in (planned, saved))
+    imported = results.read_origin(saved.name) is None and any(
+        results.run(run.id).read_provenance().get("imported") for run in saved.runs
     )
-    return not first.isdisjoint(second)
+    return asked >= held if imported else not asked.isdisjoint(held)
 
 
 def scored(sweep: Sweep) -> set[tuple[str, str, str]]:

@@ -135,3 +135,42 @@ def test_an_empty_name_is_no_name(command):
     assert wsd.plan(grid)["sweep"] == "grid"
     edit(grid, tables=[{"name": None}])
     assert "name" in command("plan", grid, status=2).err
+
+
+def test_a_grid_that_only_shares_a_run_with_its_namesake_cannot_clean_or_cancel_it(command):
+    wsd.sweep(project("x"))
+    weights = Path("results/runs", scores("grid")[1]["run"], "weights")
+    weights.mkdir()
+    other = project("y", grid=[{"method": "first-sense"}, {"method": "random", "seed": 9}], ensembles=[])
+    for line in (("clean", other, "--weights", "--yes"), ("cancel", other), ("status", other)):
+        assert "has no sweep" in command(*line, status=2).err
+    assert weights.is_dir()
+    wsd.sweep(project("colleague", grid=MORE))
+    assert wsd.status("x/grid.yaml")["sweep"] == "grid"
+    command("clean", project("z", grid={"method": "first-sense"}, ensembles=[]), "--weights", "--yes")
+    assert weights.is_dir()
+
+
+def test_an_imported_sweep_is_replaced_only_by_a_grid_that_has_all_its_methods_and_sets():
+    wsd.sweep(theirs := project("theirs"), results="there")
+    wsd.import_runs("there")
+    wsd.report("grid")
+    assert wsd.sweep(project("mine", grid={"method": "first-sense"}, ensembles=[]))["sweep"] == "grid-2"
+    assert len(wsd.report("grid")["runs"]) == 4
+    edit(theirs, ensembles=[])
+    assert wsd.sweep(theirs)["sweep"] == "grid"
+
+
+def test_a_comparison_applies_edits_as_a_report_does():
+    grid = project("x")
+    with Path("x/test.jsonl").open("a") as file:
+        file.writelines(Path("x/train.jsonl").read_text().splitlines(keepends=True)[:5])
+    wsd.sweep(grid)
+    before = wsd.compare("mfs", "first-sense", grid=grid)["tests"]["test"]
+    mean = {"name": "mean", "members": {"method": ["mfs", "random"]}, "combine": "probability-mean"}
+    edit(grid, overlap="keep", ensembles=[mean])
+    after = wsd.compare("mfs", "mean", grid=grid)["tests"]["test"]
+    assert after["n"] == before["n"] + 5
+    wsd.report(grid)
+    reported = {row["method"]: float(row["f1"]) for row in scores("grid")}
+    assert (after["a"], after["b"]) == (reported["mfs"], reported["mean"])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from harness.evaluation.outcomes import Marks
+from harness.evaluation.selection import ranked
 from harness.evaluation.significance import Difference, compare
 from harness.evaluation.study import Study
 from harness.spec.analysis import POOLED, Comparison
@@ -32,8 +33,8 @@ def pairs_of(study: Study, comparison: Comparison) -> Iterator[tuple[System, Sys
         if comparison.b == "members":
             yield from ((a, b) for b in members)
         elif members:
-            dev_f1 = [f1 for b in members if (f1 := study.dev_f1(b.entries)) is not None]
-            yield a, members[dev_f1.index(max(dev_f1))] if len(dev_f1) == len(members) else None
+            best = ranked({place: study.dev_f1(b.entries) for place, b in enumerate(members)})
+            yield a, members[best[0]] if len(best) == len(members) else None
 
 
 def shared_sets(a: System, b: System) -> list[str]:

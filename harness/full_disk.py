@@ -3,11 +3,8 @@
 import errno
 import os
 
-_REASONS = [
-    os.strerror(errno.ENOSPC),
-    os.strerror(errno.EDQUOT),
-    "Not enough disk space",
-]  # the last is from `datasets`
+# The last is from `datasets`.
+_REASONS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Not enough disk space")
 
 
 def disk_full_cause(error: BaseException | None) -> BaseException | None:

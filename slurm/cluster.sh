@@ -52,8 +52,8 @@ install_daemons() {
 
 start_munge() {
   [[ -e $dir/munge.key ]] || mungekey --create --keyfile="$dir/munge.key"
-  munged --force --socket="$munge" --key-file="$dir/munge.key" --seed-file="$dir/munge.seed" \
-    --pid-file="$dir/pid/munged" --log-file="$dir/log/munged"
+  munged --force --socket="$dir/munge$1.socket" --key-file="$dir/munge.key" --seed-file="$dir/munge$1.seed" \
+    --pid-file="$dir/pid/munged$1" --log-file="$dir/log/munged$1"
 }
 
 describe_cluster() {
@@ -209,6 +209,9 @@ host() {
   else
     umount "$dir/shared"
     mount_disk "$1"
+    # With one MUNGE for both nodes, the second to check a step's credential would take it for a replay.
+    start_munge "-$1"
+    mount --bind "$dir/munge-$1.socket" "$munge"
     slurmd -N "127.0.0.$1"
   fi
 }
@@ -218,7 +221,7 @@ up() {
   umask 022
   mkdir -p "$dir"/{log,pid,spool,state}
   chmod a+rx "$dir"
-  start_munge
+  start_munge ""
   describe_cluster >"$SLURM_CONF"
   { echo "cluster = '$dir'" && cat "$here/job_submit.lua"; } >"$dir/job_submit.lua"
   # Newer versions use cgroups unless they are told not to.
@@ -243,7 +246,7 @@ as() {
 down() {
   local file pid
   if [[ -s $dir/pid/slurmctld ]] && cancel_all_jobs; then await no_job_is_left || true; fi
-  for file in "$dir"/pid/{slurmd-*,slurmctld,slurmdbd,mariadb,munged,login,mount-*}; do
+  for file in "$dir"/pid/{slurmd-*,slurmctld,slurmdbd,mariadb,munged*,login,mount-*}; do
     [[ -s $file ]] || continue
     pid=$(<"$file")
     if kill "$pid" 2>/dev/null; then await has_exited "$pid" || true; fi

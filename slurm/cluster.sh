@@ -122,6 +122,7 @@ make_gpus() {
 start_accounting() {
   local client=(--no-defaults --socket="$dir/mariadb.socket") server=(--no-defaults --user=root --datadir="$dir/mariadb")
   local password
+  server+=(--tmpdir="$dir/tmp") # a server that starts clears that folder of other servers' tables
   password=$(head -c 32 /dev/urandom | sha256sum | cut -c -24)
   [[ -d $dir/mariadb ]] || mariadb-install-db "${server[@]}" --skip-test-db &>"$dir/log/mariadb-install"
   setsid --fork mariadbd "${server[@]}" "${client[1]}" --bind-address=127.0.0.1 --port=$((port + 4)) \
@@ -160,6 +161,7 @@ END
 add_users() {
   sacctmgr --immediate add account wsd-lab >>"$dir/log/sacctmgr"
   sacctmgr --immediate add user "${users[@]}" account=wsd-lab >>"$dir/log/sacctmgr"
+  await knows_the_users
 }
 
 knows_the_users() { scontrol show assoc_mgr flags=assoc | grep -q "UserName=${users[-1]}"; }
@@ -219,7 +221,7 @@ host() {
 up() {
   local node
   umask 022
-  mkdir -p "$dir"/{log,pid,spool,state}
+  mkdir -p "$dir"/{log,pid,spool,state,tmp}
   chmod a+rx "$dir"
   start_munge ""
   describe_cluster >"$SLURM_CONF"
@@ -233,7 +235,7 @@ up() {
   mount_disk login
   for node in login 1 2; do start_host "$node"; done
   await nodes_are_ready
-  if [[ ${ACCOUNTING:-1} != 0 ]]; then add_users && await knows_the_users; fi
+  if [[ ${ACCOUNTING:-1} != 0 ]]; then add_users; fi
 }
 
 as() {

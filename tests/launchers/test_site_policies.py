@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -119,17 +120,14 @@ def test_a_run_that_saves_nothing_gets_three_allocations_and_keeps_to_max_parall
         for folder in folders:
             if starts(folder) and (start := (folder, len(starts(folder)))) not in warned:
                 warned.add(start)
-                run_command("scancel", "--signal=USR2", queue_id(starts(folder)[-1]))
+                # Not by `scancel`, which fails while another job of the array is pending.
+                os.kill(starts(folder)[-1]["pid"], signal.SIGUSR2)
         return waiting.poll() is not None
 
     until(warn_each_start)
     said = user.finish(waiting, status=1).stderr
     assert "3 times in a row with nothing saved. Raise the site's `time_minutes`" in said
     assert [events(folder) for folder in folders] == [["started", "stopped", "out of time"] * 3 + ["failed"]] * 2
-
-
-def queue_id(environment):
-    return f"{environment['SLURM_ARRAY_JOB_ID']}_{environment['SLURM_ARRAY_TASK_ID']}"
 
 
 def test_a_waiting_sweep_submits_again_what_could_neither_be_requeued_nor_submit_itself(slurm, user):

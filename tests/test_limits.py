@@ -114,7 +114,7 @@ def command(name):
 def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
     (folder / "ENCODER").mkdir()
-    beside = dict.fromkeys(("ENCODER/config.json", "ENCODER/vocab.txt"), "{}")
+    beside = {"ENCODER/config.json": '{"model_type": "bert"}', "ENCODER/vocab.txt": "{}"}
     beside["ENCODER/model.safetensors"] = (2).to_bytes(8, "little") + b"{}"  # a file of no tensors
     beside |= {"senses.jsonl": SENSES, "laughs.gold.key.txt": "1 a%1", "deep.gold.key.txt": "1 a%1"}
     beside["deep.dictionary.xml"] = '<lexelt item="a.n"><sense id="s" ' + 'gloss="x" ' * (LONG // 10)

@@ -56,6 +56,13 @@ ahead=$(squeue --noheader --all --name={names} --states=PENDING,RUNNING,CONFIGUR
   sort --unique | paste -sd:)
 [[ $ahead ]] && sbatch --dependency="afterany:$ahead" "$0" && exit"""
 
+# NCCL may fail to reach a neighbour's GPU that Slurm hides from it. In Slurm 22.05, `--gpu-bind=none` would also show
+# the GPUs of other jobs, so `srun` is asked for the job's GPUs by node instead.
+_SHOW_ALL_GPUS = """\
+unset SLURM_GPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_TRES_BIND
+export SLURM_GPUS_PER_NODE=$SLURM_GPUS_ON_NODE"""
+_BINDINGS = {"gpu-bind", "tres-bind"}
+
 
 def batch_script(
     submission: Submission,
@@ -75,6 +82,8 @@ def batch_script(
         setup.append(_AWAIT_NEW_JOBS.format(names=shlex.quote(",".join(awaited))))
     # The caches that the login shell names are on a shared disk. The site's own lines may still choose others.
     setup += ["started_in=$PWD", f"unset {' '.join(COMPILE_CACHES)}", *site.setup, "set +eu", *_exports(site, snapshot)]
+    if site.node_processes > 1 and "gpus-per-task" in site.sbatch and not site.sbatch.keys() & _BINDINGS:
+        setup.append(_SHOW_ALL_GPUS)
     if kind_of(submission.name) in ("train", "cpu"):
         setup.append("while true; do")
         teardown = [_after_srun(command, site)]
@@ -147,12 +156,6 @@ def _srun_options(site: Site, cpus: int | None) -> list[str]:
     options = ["--kill-on-bad-exit=1", "--wait=0", "--export=ALL"]
     if cpus:
         options.append(f"--cpus-per-task={cpus}")  # since Slurm 22.05, `srun` does not take it from `sbatch`
-    if (
-        site.node_processes > 1
-        and "gpus-per-task" in site.sbatch
-        and not site.sbatch.keys() & {"gpu-bind", "tres-bind"}
-    ):
-        options.append("--gpu-bind=none")  # NCCL may fail to reach a neighbour's GPU that Slurm hides from it
     return options
 
 

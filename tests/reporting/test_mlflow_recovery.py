@@ -227,8 +227,8 @@ def as_user(number, group):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="needs root, to act as two users")
-@pytest.mark.parametrize("first_file", ["new", "0644"])
-def test_colleagues_take_turns_in_a_groups_folder(first_file, monkeypatch):
+def test_colleagues_take_turns_on_a_database_that_only_its_maker_may_write(monkeypatch):
+    """The test cluster's two users start from no database."""
     group = 60_000
     with tempfile.TemporaryDirectory() as place:
         results = stored(Path(place))
@@ -237,14 +237,14 @@ def test_colleagues_take_turns_in_a_groups_folder(first_file, monkeypatch):
             os.chown(path, 0, group)
             path.chmod(0o2775 if path.is_dir() else 0o664)
         database_path(results).chmod(0o644)
-        if first_file == "new":
-            database_path(results).unlink()
         for step, user in enumerate((60_001, 60_002, 60_001)):
             monkeypatch.setenv("LOGNAME", f"user{user}")
+            # As root, since these users may not be able to read the installed code.
+            results.run("mfs-f20e911eb536").update_provenance({"code": f"version{step}"})
+            written = refresh_report(results.read_sweep("kept"), results)
             with as_user(user, group):
-                open_results(place).run("mfs-f20e911eb536").update_provenance({"code": f"version{step}"})
-                assert update(results) is None
+                assert try_to_collect("kept", written, open_results(results.path)) is None
             assert runs(results)["mfs"].data.tags["code"] == f"version{step}"
             summary = results.path / "mlflow.artifacts" / runs(results)["summary"].info.run_id
             assert (summary / "artifacts/report.md").read_text() == (results.path / "kept/report.md").read_text()
-        assert_whole(results, notes=first_file != "new")
+        assert_whole(results, notes=True)

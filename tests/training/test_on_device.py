@@ -23,7 +23,7 @@ from harness.store import Results
 from harness.training.encoder import Encoder
 from harness.training.hardware import has_fast_bf16
 from launchers import attempts
-from launchers.slots import visible_gpus
+from launchers.slots import find_gpus
 from tests.training import mocks, ranks
 from tests.training.ranks import alone, weights
 
@@ -191,7 +191,7 @@ def test_a_run_that_is_out_of_memory_goes_on_with_smaller_passes(form, bert, swe
 
 def test_two_runs_share_a_device(bert, sweep, record_property, monkeypatch):
     if GPUS > 1:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible_gpus()[0])
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", find_gpus().usable[0])
     block = SHORT | FORMS["sent-cls-ws"] | STEADY | {"encoder": bert(), "seed": [1, 2]}
     common = {"precision": "fp32", "cpus_per_process": 1}
     shared = sweep(block, **common, max_parallel=2, runs_per_gpu=2 if GPUS else 1)

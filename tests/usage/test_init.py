@@ -29,4 +29,5 @@ def test_the_lines_that_are_commented_out_work_too(command, monkeypatch):
         path.write_text(text.replace("processes_per_node: 2", "processes_per_node: 1"))
     assert load_site("study/site.yaml").setup == ["module load cuda"]
     plan = wsd.plan("study/mine.yaml", "study/site.yaml")
-    assert plan["sweep"] == "mine" and "--partition=gpu" in plan["jobs"][0]["script"]
+    assert plan["sweep"] == "mine"
+    assert [re.findall("--partition=(.*)", jobs["script"]) for jobs in plan["jobs"]] == [["cpu"], ["gpu"]]

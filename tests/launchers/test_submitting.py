@@ -3,6 +3,7 @@
 import csv
 import pickle
 import shutil
+import stat
 import sys
 
 import pytest
@@ -43,6 +44,10 @@ def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague
         said = first.finish(waiting).stderr
         assert first.scores("smoke") == here.scores("smoke")
 
+    database = first.home / "results" / "mlflow.db"
+    assert database.stat().st_mode & stat.S_IWGRP
+    database.chmod(0o644)  # as SQLite makes it, when left to itself
+
     grid = yaml.safe_load((GRIDS / "smoke.yaml").read_text())
     for settings in (grid["defaults"], *(block for block in grid["grid"] if "train_limit" in block)):
         settings["train_limit"] = 60
@@ -58,6 +63,9 @@ def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague
     client = MlflowClient(f"sqlite:///{second.results.path / 'mlflow.db'}")
     tracked = client.search_runs([client.get_experiment_by_name("smoke").experiment_id])
     figures = {run.data.tags["run"]: run.data.metrics for run in tracked if "run" in run.data.tags}
+    (summary,) = (run.info.run_id for run in tracked if run.info.run_name == "summary")
+    copy = second.results.path / "mlflow.artifacts" / summary / "artifacts" / "report.md"
+    assert copy.read_text() == (second.results.path / "smoke" / "report.md").read_text()
     rows = [row for row in rows if row["dataset"] == "sample-test"]
     assert [figures[row["run"]][f"f1/{row['dataset']}"] for row in rows] == [float(row["f1"]) for row in rows]
 

@@ -9,9 +9,8 @@ import gzip
 import os
 import shutil
 import sqlite3
-import tempfile
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,6 @@ from harness.reporting.records import Written
 from harness.reporting.report import refresh_report
 from harness.reporting.tracking import MLFLOW_DEFAULTS, artifacts_uri, check_database, database_path, database_uri
 from harness.store import Results
-from launchers.lookup import open_results
 from launchers.publishing import try_to_collect
 
 NOTE = "mlflow.note.content"
@@ -211,40 +209,3 @@ def test_where_locks_fail_one_line_says_what_to_do(tmp_path, monkeypatch, call, 
     if call == "lockf":
         with pytest.raises(InputError, match="WSD_MLFLOW_DB"):
             check_database(Results(tmp_path))
-
-
-@contextmanager
-def as_user(number, group):
-    umask = os.umask(0o022)
-    os.setresgid(group, group, 0)
-    os.setresuid(number, number, 0)
-    try:
-        yield
-    finally:
-        os.setresuid(0, 0, 0)
-        os.setresgid(0, 0, 0)
-        os.umask(umask)
-
-
-@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to act as two users")
-def test_colleagues_take_turns_on_a_database_that_only_its_maker_may_write(monkeypatch):
-    """The test cluster's two users start from no database."""
-    group = 60_000
-    with tempfile.TemporaryDirectory() as place:
-        results = stored(Path(place))
-        update(results)
-        for path in (results.path, *results.path.rglob("*")):
-            os.chown(path, 0, group)
-            path.chmod(0o2775 if path.is_dir() else 0o664)
-        database_path(results).chmod(0o644)
-        for step, user in enumerate((60_001, 60_002, 60_001)):
-            monkeypatch.setenv("LOGNAME", f"user{user}")
-            # As root, since these users may not be able to read the installed code.
-            results.run("mfs-f20e911eb536").update_provenance({"code": f"version{step}"})
-            written = refresh_report(results.read_sweep("kept"), results)
-            with as_user(user, group):
-                assert try_to_collect("kept", written, open_results(results.path)) is None
-            assert runs(results)["mfs"].data.tags["code"] == f"version{step}"
-            summary = results.path / "mlflow.artifacts" / runs(results)["summary"].info.run_id
-            assert (summary / "artifacts/report.md").read_text() == (results.path / "kept/report.md").read_text()
-        assert_whole(results, notes=True)

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Only torch's own allocator has an error class for this. CUDA, cuBLAS, cuDNN, NCCL and Triton say it in words.
 _OUT_OF_MEMORY = re.compile(
@@ -28,17 +28,27 @@ def unknown(kind: str, name: object, choices: Iterable[str], *, also: str = "") 
     return InputError(f"Unknown {kind} '{name}'.{guess} Valid choices: {', '.join(valid)}{also}.")
 
 
+def describe_error(error: Exception) -> str:
+    """An error in one line: our own message, or any other with its type."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def error_chain(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then those that led to it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
 def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether a GPU's memory ran out, in this error or in one that led to it.
 
     The compiler wraps such errors, and recording a CUDA graph raises another while it cleans up after one.
     """
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        if isinstance(error, RuntimeError) and (
-            type(error).__name__ == "OutOfMemoryError" or _OUT_OF_MEMORY.search(str(error))
-        ):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
+    return any(
+        type(each).__name__ == "OutOfMemoryError" or _OUT_OF_MEMORY.search(str(each))
+        for each in error_chain(error)
+        if isinstance(each, RuntimeError)
+    )

@@ -3,15 +3,15 @@
 import errno
 import os
 
+from harness.errors import error_chain
+
 # The last is from `datasets`.
 _REASONS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Not enough disk space")
 
 
 def disk_full_cause(error: BaseException | None) -> BaseException | None:
     """The error in the chain that says so. Its text counts, since libraries in Rust and C++ drop the number."""
-    while error is not None and not any(reason in str(error) for reason in _REASONS):
-        error = error.__cause__ or error.__context__
-    return error
+    return next((each for each in error_chain(error) if any(reason in str(each) for reason in _REASONS)), None)
 
 
 def is_disk_full(error: BaseException) -> bool:

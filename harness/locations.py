@@ -41,6 +41,11 @@ def default_cache(folder: Path | None) -> Iterator[None]:
         _default_cache.reset(token)
 
 
+def python_path() -> str:
+    """PYTHONPATH for a child process, which must import this very copy of the code."""
+    return os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+
+
 def shipped(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import Any, Literal, NamedTuple
 
-from harness.errors import InputError, is_out_of_memory
+from harness.errors import describe_error, is_out_of_memory
 from harness.files import read_json, read_json_lines, write_text
 from harness.shared_files import afresh
 from harness.store import RunFolder
@@ -32,7 +32,7 @@ class Fault(NamedTuple):
 
     @classmethod
     def of(cls, error: Exception) -> "Fault":
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        cause = describe_error(error)
         fault = cls("failed", cause, "".join(traceback.format_exception(error)))
         if is_out_of_memory(error):
             return fault._replace(event="out of memory")

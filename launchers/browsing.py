@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.locations import ROOT
+from harness.locations import python_path
 from harness.reporting.report import refresh_report
 from harness.reporting.tracking import (
     MLFLOW_DEFAULTS,
@@ -103,7 +103,7 @@ def _server(results: Results, port: int, token: str) -> Iterator[subprocess.Pope
         return
     _keep_messages_private()
     environment = MLFLOW_DEFAULTS | dict(os.environ) | {"MLFLOW_ENABLE_AI_GATEWAY": "false"}
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment["PYTHONPATH"] = python_path()
     # The port is taken here and handed over, so that the printed links cannot lead to someone else's server.
     with _listen(port) as listener, Path(f"{database_path(results)}.log").open("wb") as log:
         arguments = [str(listener.fileno()), database_uri(results), artifacts_uri(results)]

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import IO
 
 from harness.files import read_json
-from harness.locations import ROOT, cache_folder
+from harness.locations import cache_folder, python_path
 from harness.methods.base import Progress
 from launchers import attempts
 from launchers.claims import Claim
@@ -108,8 +108,7 @@ class _Team:
         return None
 
     def _spawn(self, job: Job, of_rank: dict[str, str]) -> subprocess.Popen[str]:
-        python_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        places = {"PYTHONPATH": python_path, "WSD_CACHE": str(cache_folder())}
+        places = {"PYTHONPATH": python_path(), "WSD_CACHE": str(cache_folder())}
         return subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "launchers.child", job.results],
             env=os.environ | places | self._slot.variables() | of_rank,

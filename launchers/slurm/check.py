@@ -33,8 +33,7 @@ def check_site(sweep: Sweep, site: Site, results: Results) -> list[Finding]:
         submission = Submission.new(results, sweep.name, "check")
         short = trial.site.model_copy(update={"time_minutes": min(trial.site.time_minutes, _MINUTES)})
         # With the sweep's own time limit, which a site may refuse.
-        real = Submission.new(results, sweep.name, trial.kind)
-        check_accepted(real, batch_script(real, trial.site, snapshot), trial.site)
+        check_accepted(Submission.new(results, sweep.name, trial.kind), trial.site, snapshot)
         jobs.append((trial, submission, batch_script(submission, short, snapshot)))
     names = [submission.name for _, submission, _ in jobs]
     try:

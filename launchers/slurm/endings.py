@@ -25,7 +25,9 @@ class Ending(NamedTuple):
 
 def read_ending(log: Path | None) -> Ending:
     """A job without a log was cancelled before it started."""
-    text = _tail(log).rpartition(START_MARK)[2] if log else QUEUED_MARK
+    if log is None:
+        return Ending("cancelled")
+    text = _tail(log).rpartition(START_MARK)[2]
     lines = [line for line in text.splitlines() if line.strip()]
     if NOT_QUEUED_MARK in lines:
         refusal = [line for line in lines if line.startswith("sbatch:")][:1]
@@ -36,9 +38,8 @@ def read_ending(log: Path | None) -> Ending:
         return Ending("failed", "Slurm ended the job for using too much memory. Raise the site's memory_gb.")
     ends = _ENDED_BY_SLURM.findall(text)
     # A step also ends when one of its processes dies, and the job then goes on.
-    if reasons := [why for what, why in ends if what == "JOB"] or [
-        why for _, why in ends if why not in ("", "TASK FAILURE")
-    ]:
+    of_steps = [why for _, why in ends if why not in ("", "TASK FAILURE")]
+    if reasons := [why for what, why in ends if what == "JOB"] or of_steps:
         return _ended_by_slurm(reasons[-1])
     said = [line for line in lines if not _CHATTER.match(line)] or lines
     return Ending("failed", f"The job ended early. Its log ends: {said[-1] if said else '(nothing)'}")

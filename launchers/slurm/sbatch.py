@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import InputError
 from launchers.sites import Site
 from launchers.slurm import scheduler
+from launchers.slurm.script import batch_script
 from launchers.slurm.submissions import Submission, kind_of
 
 _JOB_NUMBER = re.compile(r"Submitted batch job (\d+)|^\s*(\d+)(?:;\S+)?\s*$", re.MULTILINE)
@@ -64,8 +65,9 @@ def sbatch(submission: Submission, script: str, *, is_array: bool = False) -> st
     return number
 
 
-def check_accepted(submission: Submission, script: str, site: Site) -> None:
-    """Raises an InputError if the site would refuse this script, and leaves nothing in the queue."""
+def check_accepted(submission: Submission, site: Site, snapshot: Path) -> None:
+    """Raises an InputError if the site would refuse such a submission, and leaves nothing in the queue."""
+    script = batch_script(submission, site, snapshot)
     _check_time_limit(site)
     header = "".join(line for line in script.splitlines(keepends=True) if line.startswith(("#!", "#SBATCH")))
     with tempfile.TemporaryDirectory() as folder:

@@ -73,8 +73,7 @@ class Submitter:
         if not self._accepted:
             kinds: list[tuple[Kind, Site]] = [(group.kind, group.site) for group in groups]
             for kind, site in (*kinds, ("report", self.site.without_gpus())):
-                submission = Submission.new(self.results, self.sweep, kind)
-                check_accepted(submission, batch_script(submission, site, self._snapshot), site)
+                check_accepted(Submission.new(self.results, self.sweep, kind), site, self._snapshot)
             self._accepted = True
 
     def _submit_group(self, group: Group, working: list[str]) -> None:

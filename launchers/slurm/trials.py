@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import InputError
+from harness.errors import InputError, describe_error
 from harness.files import read_json, write_json, write_text
 from harness.locations import cache_folder
 from harness.locks import lock
@@ -65,8 +65,7 @@ def try_everything(submission: Submission) -> None:
         try:
             findings.append(finding(where, True, attempt()))
         except Exception as error:
-            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            findings.append(finding(where, False, cause))
+            findings.append(finding(where, False, describe_error(error)))
     write_json(findings_path(submission, rank), findings)
     if not all(each["ok"] for each in findings):
         os._exit(1)  # so that `srun` ends the other processes, which may be waiting for this one

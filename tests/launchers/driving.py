@@ -19,6 +19,7 @@ from launchers import attempts
 CLUSTER = ROOT / "slurm" / "cluster.sh"
 SAMPLE = {"train": "sample-train", "test": "sample-test"}
 SLURM = {"launcher": "slurm", "partition": "main", "cpus_per_process": 1, "memory_gb": 3, "precision": "fp32"}
+ONE_EACH = SLURM | {"runs_per_job": 1}
 
 
 def until(condition, seconds=400):

@@ -12,6 +12,7 @@ import pytest
 
 from harness.compile_caches import COMPILE_CACHES
 from tests.launchers.driving import (
+    ONE_EACH,
     SLURM,
     drain_queue,
     endless,
@@ -26,7 +27,6 @@ from tests.launchers.driving import (
 )
 
 pytestmark = pytest.mark.slurm
-ONE_EACH = SLURM | {"runs_per_job": 1}
 FINISHED_ONCE = ["started", "finished"]
 
 

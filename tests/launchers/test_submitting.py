@@ -11,6 +11,7 @@ import yaml
 
 from harness.locations import GRIDS, PACKAGES, ROOT
 from tests.launchers.driving import (
+    ONE_EACH,
     SLURM,
     ClusterUser,
     User,
@@ -24,7 +25,6 @@ from tests.launchers.driving import (
 )
 
 pytestmark = pytest.mark.slurm
-ONE_EACH = SLURM | {"runs_per_job": 1}
 
 
 def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague_extends_it(

@@ -11,9 +11,9 @@ import torch
 import typer
 
 from benchmarks.speed.workload import Workload, save_with_random_weights
+from harness.modeling.placement import place_for_training
 from harness.training.checkpoints import Checkpoints, State
-from harness.training.parallel import Processes
-from harness.training.placement import place_for_training
+from harness.training.distributed import Processes
 from launchers.terminal import print_table
 
 

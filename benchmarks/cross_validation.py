@@ -9,19 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.core.seeds import generator_for
 from harness.data.inventory import is_listed
-from harness.data.selection import Selection
-from harness.methods import method_class
-from harness.methods.base import Context
-from harness.methods.graphs import WordByWord
+from harness.data.subsets import Selection
+from harness.methods.graph.methods import WordByWord
+from harness.methods.registry import method_class
+from harness.planning.entries import entries_of, varying
+from harness.planning.grid import load_grid
+from harness.planning.resolving import resolve
 from harness.reporting.labels import name_of
-from harness.seeds import generator_for
-from harness.spec.entries import entries_of, varying
-from harness.spec.execution import Execution
-from harness.spec.grid import load_grid
-from harness.spec.resolving import resolve
-from harness.spec.runs import Run
-from harness.store import RunFolder
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
+from harness.runs.spec import Run
 
 FOLDS = 5
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from harness.data.catalog import load
-from harness.encoders import encoder_version
-from harness.methods.base import Context
-from harness.methods.cross_encoders import PairSettings, SentClsWs
-from harness.spec.execution import Execution
-from harness.store import RunFolder
+from harness.encoders.locate import encoder_version
+from harness.methods.cross_encoder.methods import PairSettings, SentClsWs
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
 
 if __name__ == "__main__":
     settings = PairSettings()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.store import Results
+from harness.runs.results import Results
 
 TOKENS_A_PAIR = 48.5  # SemCor, with BERT's tokeniser
 GRADIENT_BYTES = 110e6 * 4  # BERT-base

@@ -23,12 +23,12 @@ import psutil
 import yaml
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from harness.encoders import encoder_folder, encoder_version
-from harness.files import file_digest
-from harness.locations import ROOT
-from harness.store import Results, RunFolder
-from launchers import attempts
-from launchers.states import RunState, survey
+from harness.core.files import file_digest
+from harness.core.locations import ROOT
+from harness.encoders.locate import encoder_folder, encoder_version
+from harness.runs.results import Results, RunFolder
+from launchers.state import attempts
+from launchers.state.status import RunState, survey
 
 CLUSTER = ROOT / "slurm" / "cluster.sh"
 USER = "wsd1"

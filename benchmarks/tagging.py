@@ -12,7 +12,7 @@ from benchmarks.speed import ours
 from benchmarks.speed.race import RoundDone, race
 from benchmarks.speed.workload import Workload, save_with_random_weights
 from harness.data.catalog import load
-from harness.spec.execution import Execution
+from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 from launchers.terminal import print_table
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from harness.errors import InputError
-from harness.spec.grid import Overrides
-from launchers import overview, preview
-from launchers.editing import open_edited
-from launchers.lookup import open_grid, open_sweep
+from harness.core.errors import InputError
+from harness.planning.grid import Overrides
 from launchers.publishing import publish
-from launchers.states import survey
+from launchers.state.status import survey
+from launchers.sweeps import overview, preview
+from launchers.sweeps.editing import open_edited
+from launchers.sweeps.opening import open_grid, open_sweep
 
 Facts = dict[str, Any]
 
@@ -47,7 +47,7 @@ def sweep(
     results: str | Path = "results",
 ) -> Facts:
     """Runs or continues a grid, writes its report, and returns its status. A run that fails raises nothing."""
-    from launchers.sweeping import run_sweep
+    from launchers.sweeps.sweep import run_sweep
 
     planned, place, store = open_grid(grid, site, overrides, name, results)
     return overview.describe_status(planned.name, run_sweep(planned, place, store, wait=wait, redo=redo).now)

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from harness.errors import InputError
-from harness.reporting.records import Written
+from harness.core.errors import InputError
+from harness.reporting.records import ReportSummary
 from harness.reporting.report import refresh_report
-from harness.run_keys import renamed_keys
-from harness.spec.runs import Sweep
-from harness.store import Results
+from harness.runs.key_files import renamed_keys
+from harness.runs.results import Results
+from harness.runs.spec import Sweep
 from launchers.terminal import messages, print_table
 
 T = TypeVar("T")
 _MANY_RUNS = 20  # fewer are added to MLflow in a second or two
 
 
-def publish(sweep: Sweep, results: Results, *, database: bool = True) -> Written:
+def publish(sweep: Sweep, results: Results, *, database: bool = True) -> ReportSummary:
     """Without `database` only a team's server is told: a compute node must not open SQLite on a shared file system."""
     written = refresh_report(sweep, results)
     if problem := try_to_collect(sweep.name, written, results, database=database):
@@ -31,9 +31,9 @@ def has_report(sweep: Sweep, results: Results) -> bool:
     return (results.sweep_folder(sweep.name) / "scores.csv").exists()
 
 
-def try_to_collect(name: str, written: Written, results: Results, *, database: bool = True) -> str | None:
+def try_to_collect(name: str, written: ReportSummary, results: Results, *, database: bool = True) -> str | None:
     """Says what went wrong, if anything did. The run folders are the truth, so no fault of MLflow's is fatal."""
-    from harness.reporting.tracking import collect, without_credentials
+    from harness.reporting.mlflow.tracking import collect, without_credentials
 
     try:
         return collect(name, written, results, database=database, progress=_with_progress)
@@ -56,6 +56,6 @@ def _with_progress(runs: Sequence[T]) -> Iterable[T]:
     return runs
 
 
-def print_main_table(written: Written) -> None:
+def print_main_table(written: ReportSummary) -> None:
     print_table(written.header, written.rows, text_columns=written.text_columns)
     print("\n".join(written.notes))

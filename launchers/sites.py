@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, model_validator
 
-from harness.errors import InputError
-from harness.locations import SITES, default_cache, file_or_shipped
-from harness.spec.documents import Strict, read_yaml, validate
-from harness.spec.execution import Execution
+from harness.core.errors import InputError
+from harness.core.locations import SITES, default_cache, file_or_shipped
+from harness.core.yaml_models import Strict, read_yaml, validate
+from harness.runs.execution import Execution
 
 # Jobs are found, signalled and restarted through these, so a site may not change them.
 _OWN_OPTIONS = """array dependency error input job-name no-requeue nodes ntasks ntasks-per-node open-mode output

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from platformdirs import user_config_path
 
-from harness.locations import ROOT, data_folder
+from harness.core.locations import ROOT, data_folder
+
+pytest_plugins = ["tests.fixtures.commands", "tests.fixtures.lab", "tests.fixtures.models"]
 
 _CACHES = pytest.StashKey[str]()  # a folder that the tests of one process share
 

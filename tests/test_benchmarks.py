@@ -18,7 +18,7 @@ from benchmarks.speed.peers import PEERS
 from benchmarks.speed.race import Lap, Speed, race
 from benchmarks.speed.rounds import deal
 from benchmarks.speed.workload import Workload
-from harness.files import read_json
+from harness.core.files import read_json
 
 
 @pytest.mark.parametrize("size", [1, 5, 7, 50, 80])

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.errors import InputError
+from harness.core.locations import data_folder
 from harness.data.catalog import load
-from harness.errors import InputError
-from harness.locations import data_folder
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import psutil
 import typer
 
 from benchmarks.commands.inputs import write_inputs
-from harness.files import read_json
+from harness.core.files import read_json
 from launchers.terminal import print_table
 
 _COMMANDS = (

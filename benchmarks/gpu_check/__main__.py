@@ -10,10 +10,10 @@ import torch
 import typer
 
 from benchmarks.gpu_check.parts import PARTS, TESTS, Result, run_race, run_tests
-from harness.errors import InputError, unknown
-from harness.files import write_json
-from harness.provenance import environment
-from harness.spec.execution import Execution
+from harness.core.errors import InputError, unknown
+from harness.core.files import write_json
+from harness.runs.execution import Execution
+from harness.runs.provenance import environment
 from harness.training.hardware import Hardware
 from launchers.terminal import messages, print_table
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from harness.locations import ROOT
+from harness.core.locations import ROOT
 
 
 def save_random_bert(folder: Path, **config: Any) -> Path:

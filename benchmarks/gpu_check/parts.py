@@ -10,8 +10,8 @@ from typing import Any
 
 from benchmarks.gpu_check.encoders import save_random_bert
 from benchmarks.speed.race import kill_with_children
-from harness.files import read_json, read_json_lines
-from harness.locations import ROOT
+from harness.core.files import read_json, read_json_lines
+from harness.core.locations import ROOT
 
 Result = dict[str, Any]
 

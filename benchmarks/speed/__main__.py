@@ -10,7 +10,7 @@ from benchmarks.speed import limit, ours
 from benchmarks.speed.peers import PEERS
 from benchmarks.speed.race import Contender, race
 from benchmarks.speed.workload import Task, Workload, save_with_random_weights
-from harness.spec.execution import Execution
+from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 from launchers.terminal import print_table
 

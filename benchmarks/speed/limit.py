@@ -6,8 +6,8 @@ import torch
 
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import Workload
-from harness.costs import TRAINING_PASSES
-from harness.spec.execution import Execution
+from harness.core.costs import TRAINING_PASSES
+from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import Workload
+from harness.core.ragged import chunks
+from harness.modeling.placement import place_for_training
+from harness.training.distributed import Processes
 from harness.training.heap import keeping_freed_memory
 from harness.training.inference import predict
-from harness.training.parallel import Processes
-from harness.training.placement import place_for_training
-from harness.training.sequences import chunks
 
 
 @keeping_freed_memory()  # from round to round, as it is for the whole of a run's training or scoring

@@ -10,8 +10,9 @@ import transformers
 
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import GROUPED_BATCHES, Workload
+from harness.core.ragged import chunks
+from harness.text.sequences import Sequences
 from harness.training.heap import keeping_freed_memory
-from harness.training.sequences import Sequences, chunks
 
 # BERT-base keeps 1 MB a token for its backward pass in fp32, and the other contenders hold memory too.
 _CPU_TOKENS_A_PASS = 6144

@@ -11,11 +11,11 @@ import transformers
 
 from benchmarks.speed.rounds import Round, deal
 from harness.data.catalog import load
-from harness.encoders import encoder_version
-from harness.methods.base import Context
-from harness.methods.cross_encoders import Pairs, PairSettings, SentClsWs
-from harness.spec.execution import Execution, Precision
-from harness.store import RunFolder
+from harness.encoders.locate import encoder_version
+from harness.methods.cross_encoder.methods import Pairs, PairSettings, SentClsWs
+from harness.runs.context import Context
+from harness.runs.execution import Execution, Precision
+from harness.runs.results import RunFolder
 
 Task = Literal["train", "score"]
 # `Trainer` groups by length within this many batches.

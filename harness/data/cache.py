@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from harness.files import atomic
-from harness.locations import cache_folder
-from harness.locks import lock
-from harness.shared_files import afresh
+from harness.core.files import atomic
+from harness.core.locations import cache_folder
+from harness.core.locks import lock
+from harness.core.shared_files import afresh
 
 Tables = dict[str, pa.Table]
 

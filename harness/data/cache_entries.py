@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from harness.files import read_json
-from harness.locations import cache_folder
+from harness.core.files import read_json
+from harness.core.locations import cache_folder
 
 _ENTRY = re.compile(r"([0-9a-f]{16})|\.([0-9a-f]{16})\.(?:[0-9a-f]{8}\.partial|deleted)")
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from harness.core.errors import InputError, unknown
+from harness.core.files import digest
+from harness.core.locations import data_folder, existing_path
 from harness.data.cache import cached
 from harness.data.corpus import Corpus, Labelled
-from harness.data.corpus_files import corpus_name, open_labelled, open_unlabelled
-from harness.data.framework import DATA_SUFFIX
+from harness.data.formats.corpus_files import corpus_name, open_labelled, open_unlabelled
+from harness.data.formats.framework import DATA_SUFFIX
+from harness.data.formats.lexical_sample import read_nltk_senseval
+from harness.data.formats.nltk_packages import find_package, open_package, package_digest
+from harness.data.formats.semcor import read_semcor
+from harness.data.formats.wordnet import read_synsets, read_wordnet
 from harness.data.inventory import Inventory, Sense
-from harness.data.lexical_sample import read_nltk_senseval
-from harness.data.nltk_packages import find_package, open_package, package_digest
-from harness.data.semcor import read_semcor
-from harness.data.wordnet import read_synsets, read_wordnet
-from harness.errors import InputError, unknown
-from harness.files import digest
-from harness.locations import data_folder, existing_path
 
 # Raise this when a reader's output changes, so that cached copies are built again.
 READER_REVISION = 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.cache import Tables, flat
 
 _TEXTS = pa.list_(pa.string())

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.files import digest
 from harness.data.cache import Tables, flat
+from harness.data.formats.keys import SPECIAL_TAGS
 from harness.data.inventory import NO_POS, PARTS_OF_SPEECH, CandidateRule, Candidates, Inventory, Sense, positions_in
-from harness.data.keys import SPECIAL_TAGS
-from harness.files import digest
 
 POS_LETTERS = dict(zip(PARTS_OF_SPEECH, "nvar", strict=True))
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.errors import InputError
 from harness.data.corpus import Labelled
-from harness.errors import InputError
 
 _LEAST_REACHABLE = 0.1  # an inventory for other data may still fit a few instances by chance
 

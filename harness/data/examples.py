@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from harness.core.files import digest
 from harness.data.cache import Tables, cached
 from harness.data.corpus import Corpus, Instance, Labelled, Sentence
 from harness.data.inventory import Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.data.text import split_words
-from harness.files import digest
 
 _REVISION = 1
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.cache import flat
 from harness.data.corpus import Labelled, fingerprint
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.files import digest
 from harness.data.cache import Tables, flat
 from harness.data.concepts import Concept, Concepts
-from harness.files import digest
 
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 NO_POS = ""  # an instance or sense without a part of speech fits any

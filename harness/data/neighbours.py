@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.corpus import Corpus, fingerprint
 from harness.data.inventory import positions_in
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from harness.core.files import digest
 from harness.data.cache import flat
 from harness.data.corpus import Corpus
-from harness.files import digest
 
 
 def in_passages(corpus: Corpus, words: int) -> Corpus:

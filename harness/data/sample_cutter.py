@@ -9,11 +9,11 @@ from typing import Any
 
 from lxml import etree
 
+from harness.core.seeds import generator_for
 from harness.data.catalog import SAMPLE, load
 from harness.data.corpus import Labelled
-from harness.data.framework import DATA_SUFFIX, gold_path
-from harness.data.nltk_packages import find_package, open_package
-from harness.seeds import generator_for
+from harness.data.formats.framework import DATA_SUFFIX, gold_path
+from harness.data.formats.nltk_packages import find_package, open_package
 
 WORDS = """
     age.n air.n area.n board.n body.n case.n church.n country.n face.n field.n figure.n form.n head.n interest.n

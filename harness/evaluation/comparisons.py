@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from harness.evaluation.outcomes import Marks
+from harness.evaluation.outcomes import InstanceCredits
 from harness.evaluation.selection import ranked
 from harness.evaluation.significance import Difference, compare
 from harness.evaluation.study import Study
-from harness.spec.analysis import POOLED, Comparison
-from harness.spec.entries import System, partners, systems_of
-from harness.spec.filters import Filter, matches
+from harness.planning.entries import System, partners, systems_of
+from harness.runs.analysis import POOLED, Comparison
+from harness.runs.filters import Filter, matches
 
 
 def systems_matching(study: Study, clauses: Filter) -> list[System]:
@@ -42,7 +42,7 @@ def shared_sets(a: System, b: System) -> list[str]:
     return [name for name in a.test_names() if all(name in (t.name for t in entry.run.tests) for entry in entries)]
 
 
-def marks_of(study: Study, system: System, dataset: str, pool: list[str]) -> list[Marks] | None:
+def marks_of(study: Study, system: System, dataset: str, pool: list[str]) -> list[InstanceCredits] | None:
     """None unless every run has finished: a test on the runs that happen to be done would invite stopping early."""
     marks = [outcome.marks() for entry in system.entries if (outcome := study.outcome(entry, dataset, pool))]
     return marks if len(marks) == len(system.entries) else None

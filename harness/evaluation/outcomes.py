@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.f1 import Coded, Figures, judge
 from harness.data.cache import flat
 from harness.data.identity import edition_ids, gold_hashes, instance_ids, with_repeats_apart
 from harness.data.inventory import PARTS_OF_SPEECH, positions_in
-from harness.evaluation.scorer import Coded, Figures, judge
-from harness.spec.analysis import SUBSETS, Measure
+from harness.runs.analysis import SUBSETS, Measure
 
 _RELATIONS = ("seen_sense", "seen_word", "overlaps")
 
@@ -30,7 +30,7 @@ def merged(references: Sequence[pa.Table]) -> pa.Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class CountedInstances:
     """The instances behind a figure, from one test set or from several joined."""
 
     table: pa.Table  # their rows of the references
@@ -43,7 +43,7 @@ class Basis:
     @classmethod
     def of(
         cls, sets: Mapping[str, pa.Table], dev: Sequence[pa.Table], *, keep_dev: bool, keep_overlap: bool
-    ) -> "Basis":
+    ) -> "CountedInstances":
         """From the references of the sets by name. An instance that several share counts once, as the first has it."""
         references = list(sets.values())
         table = pa.concat_tables(references).combine_chunks()
@@ -94,7 +94,7 @@ class Basis:
         return Outcome(self, credits.astype(np.float32), macro_f1)
 
 
-class Marks(NamedTuple):
+class InstanceCredits(NamedTuple):
     """Credits, and the instances that they are for."""
 
     identities: np.ndarray
@@ -106,13 +106,13 @@ class Marks(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    basis: Basis
+    counted: CountedInstances
     credits: np.ndarray
     macro_f1: float
 
-    def marks(self, measure: Measure = "f1") -> Marks:
-        chosen = self.basis.subsets[measure] if measure in SUBSETS else slice(None)
-        return Marks(self.basis.identities[chosen], self.credits[chosen])
+    def marks(self, measure: Measure = "f1") -> InstanceCredits:
+        chosen = self.counted.subsets[measure] if measure in SUBSETS else slice(None)
+        return InstanceCredits(self.counted.identities[chosen], self.credits[chosen])
 
     def unanswered(self, measure: Measure = "f1") -> int:
         return self.marks(measure).unanswered

@@ -6,18 +6,19 @@ References are saved when a sweep is planned, so that reports need no corpus. Th
 import numpy as np
 import pyarrow as pa
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.cache import flat
 from harness.data.corpus import Labelled
 from harness.data.coverage import reachable
 from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
 from harness.data.overlap import OverlapFinder
-from harness.data.selection import Selection
+from harness.data.subsets import Selection
 from harness.methods.baselines import sense_frequencies
-from harness.spec.entries import grouped
-from harness.spec.runs import Sweep
-from harness.store import Results, write_parquet
+from harness.methods.loading import class_of
+from harness.planning.entries import grouped
+from harness.runs.results import Results, write_parquet
+from harness.runs.spec import Sweep
 
 _FLAGS = "first_sense seen_sense seen_word overlaps frequent_sense reachable lexical_sample".split()
 _COLUMNS = (
@@ -40,7 +41,7 @@ def save_references(sweep: Sweep, results: Results) -> None:
         if not (path := results.reference_path(test)).is_file():
             selection, train, whole = Selection.of(run.settings), run.load("train"), run.load_whole(test)
             trained_on, tested = None if train is None else selection.for_training(train), selection.for_testing(whole)
-            overlaps = finder.overlaps(whole, train, run.method_class().shown_texts(run.settings))
+            overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
             write_parquet(path, reference(tested, trained_on, overlaps[tested.corpus.whole_rows()]))
 
 

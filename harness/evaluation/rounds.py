@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.cache import flat
 from harness.data.inventory import is_listed
 from harness.evaluation.study import Study
-from harness.spec.entries import Entry
-from harness.store import read_parquet
+from harness.planning.entries import Entry
+from harness.runs.results import read_parquet
 
 _MOST_OWN_WORDS = 3
 
@@ -55,7 +55,7 @@ def curves_of(study: Study, entry: Entry, names: Sequence[str]) -> Curves | None
     """On the instances that count in the entry's other figures. Several sets are pooled."""
     if entry.ensemble or "rounds" not in entry.settings or not all(study.outcome(entry, name) for name in names):
         return None
-    basis, folder = study.basis(entry, names, pooled=len(names) > 1), study.results.run(entry.run.id)
+    basis, folder = study.counted_instances(entry, names, pooled=len(names) > 1), study.results.run(entry.run.id)
     if not len(basis):
         return None
     tests = filter(None, map(entry.test, study.in_grid_order(names)))

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.evaluation.outcomes import Marks
-from harness.evaluation.scorer import Figures
-from harness.seeds import generator_for
+from harness.core.f1 import Figures
+from harness.core.seeds import generator_for
+from harness.evaluation.outcomes import InstanceCredits
 
 LEVEL = 0.05
 RESAMPLES = 2000
@@ -34,7 +34,7 @@ class Difference(NamedTuple):
     unanswered: tuple[int, int]  # for each side, the most of those instances that one of its runs did not answer
 
 
-def interval(runs: Sequence[Marks]) -> tuple[float, float]:
+def interval(runs: Sequence[InstanceCredits]) -> tuple[float, float]:
     """The 95 % interval of the runs' mean F1."""
     credits = _aligned(runs)
     centre = float(_f1(credits).mean())
@@ -43,7 +43,7 @@ def interval(runs: Sequence[Marks]) -> tuple[float, float]:
     return max(centre - margin, 0.0), min(centre + margin, 100.0)
 
 
-def compare(a: Sequence[Marks], b: Sequence[Marks]) -> Difference | None:
+def compare(a: Sequence[InstanceCredits], b: Sequence[InstanceCredits]) -> Difference | None:
     """Instances are resampled for both sides together, and each side's seeds apart. None if they share no instance."""
     from scipy.special import stdtr
 
@@ -70,7 +70,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected.clip(max=1).tolist()
 
 
-def _aligned(runs: Sequence[Marks]) -> np.ndarray:
+def _aligned(runs: Sequence[InstanceCredits]) -> np.ndarray:
     """A row of credits for each run, over the instances that all have."""
     if all(np.array_equal(run.identities, runs[0].identities) for run in runs):
         return _sorted(np.stack([run.credits for run in runs]))

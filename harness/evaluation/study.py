@@ -7,21 +7,21 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from harness.core.errors import InputError
 from harness.data.identity import has_text_hashes
-from harness.errors import InputError
-from harness.evaluation.outcomes import Basis, Outcome, merged
+from harness.evaluation.outcomes import CountedInstances, Outcome, merged
 from harness.evaluation.selection import ranked
-from harness.spec.analysis import POOLED
-from harness.spec.ensembles import ensemble_entries
-from harness.spec.entries import Contest, Entry, contests_of, entries_of
-from harness.spec.runs import Sweep, TestSet
-from harness.store import Results, read_parquet
+from harness.planning.ensembles import ensemble_entries
+from harness.planning.entries import Entry, SelectionGroup, entries_of, selection_groups
+from harness.runs.analysis import POOLED
+from harness.runs.results import Results, read_parquet
+from harness.runs.spec import Sweep, TestSet
 
 Status = Literal["finished", "failed", "unfinished"]
 
 
-class Verdict(NamedTuple):
-    contest: Contest
+class SelectionResult(NamedTuple):
+    contest: SelectionGroup
     dev_f1: dict[tuple[Any, ...], float | None]
     winner: tuple[Any, ...] | None  # None until every candidate has its dev F1
 
@@ -40,14 +40,14 @@ class Study:
         self._test_order = [*sweep.test_order, *(test.name for run in sweep.runs for test in run.scored_sets())]
         self.provenance = cache(lambda entry: results.run(entry.run.id).read_provenance())
         self.status = cache(self._status)
-        self.verdicts = [self._verdict(contest) for contest in contests_of(self.runs, self.analysis.select)]
+        self.selections = [self._verdict(contest) for contest in selection_groups(self.runs, self.analysis.select)]
         standing = [
             (entry, verdict.winner, choice)
-            for verdict in self.verdicts
+            for verdict in self.selections
             for choice, entries in verdict.contest.candidates.items()
             for entry in entries
         ]
-        self.contestants = {entry for entry, _, _ in standing}
+        self.in_selection = {entry for entry, _, _ in standing}
         self.undecided = {entry for entry, winner, _ in standing if winner is None}
         self.passed_over = {entry for entry, winner, choice in standing if winner not in (None, choice)}
         self.ensembles = ensemble_entries(self.analysis, self.runs, self.passed_over)
@@ -77,7 +77,7 @@ class Study:
 
     def reported_sets(self, entry: Entry) -> list[str]:
         """The sets on which an entry's figures are listed."""
-        dev = [entry.run.dev.name] if entry.run.dev and entry in self.contestants else []
+        dev = [entry.run.dev.name] if entry.run.dev and entry in self.in_selection else []
         hidden = entry in self.passed_over or entry in self.undecided
         return dev if hidden else list(dict.fromkeys([*(test.name for test in entry.run.tests), *dev]))
 
@@ -100,7 +100,7 @@ class Study:
         values = [value for outcome in outcomes if outcome and (value := outcome.value()) is not None]
         return fmean(values) if values and len(values) == len(entries) else None
 
-    def basis(self, entry: Entry, names: Sequence[str], pooled: bool = False) -> Basis:
+    def counted_instances(self, entry: Entry, names: Sequence[str], pooled: bool = False) -> CountedInstances:
         sources = entry.sources()
         # A pool leaves out every dev set of the sweep, so that it is the same for runs that have none.
         dev = self._dev_sets if pooled else frozenset(source.run.dev for source in sources if source.run.dev)
@@ -126,10 +126,14 @@ class Study:
             raise InputError(f"{path}, the gold of {test.name}, is missing. `wsd sweep` will save it again.")
         return read_parquet(path)
 
-    def _make_basis(self, sets: Sequence[frozenset[TestSet]], dev: frozenset[TestSet], pooled: bool) -> Basis:
+    def _make_basis(
+        self, sets: Sequence[frozenset[TestSet]], dev: frozenset[TestSet], pooled: bool
+    ) -> CountedInstances:
         references = {next(iter(versions)).name: merged([*map(self._reference, versions)]) for versions in sets}
         keep_overlap = self.analysis.overlap == "keep"
-        return Basis.of(references, self._dev_references(dev), keep_dev=not pooled, keep_overlap=keep_overlap)
+        return CountedInstances.of(
+            references, self._dev_references(dev), keep_dev=not pooled, keep_overlap=keep_overlap
+        )
 
     def _distinct_references(self, sets: frozenset[TestSet]) -> list[pa.Table]:
         """One for each list of instances, whatever its runs were trained on."""
@@ -142,8 +146,8 @@ class Study:
             answers = [folder.read_answers(test) for name in names if (test := entry.test(name))]
         except FileNotFoundError:
             return None
-        return self.basis(entry, names, pooled).outcome(answers)
+        return self.counted_instances(entry, names, pooled).outcome(answers)
 
-    def _verdict(self, contest: Contest) -> Verdict:
+    def _verdict(self, contest: SelectionGroup) -> SelectionResult:
         dev_f1 = {choice: self.dev_f1(entries) for choice, entries in contest.judged.items()}
-        return Verdict(contest, dev_f1, ranked(dev_f1)[0] if None not in dev_f1.values() else None)
+        return SelectionResult(contest, dev_f1, ranked(dev_f1)[0] if None not in dev_f1.values() else None)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.cache import flat
 from harness.evaluation.study import Study
-from harness.spec.entries import Entry
-from harness.store import read_parquet
+from harness.planning.entries import Entry
+from harness.runs.results import read_parquet
 
 _ROUNDING = 1e-5  # of the largest score. Equal computations in batches of other shapes differ by less.
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from harness import ragged
-from harness.data.answer_files import Answered, read_answers, warn_of_strays
-from harness.data.answer_sheets import AnswerSheet, candidate_keys
+from harness.core import ragged
+from harness.core.errors import InputError
+from harness.core.files import digest
+from harness.core.settings import Settings
 from harness.data.corpus import Corpus, Labelled
+from harness.data.formats.answer_files import Answered, read_answers, warn_of_strays
+from harness.data.formats.answer_sheets import AnswerSheet, candidate_keys
+from harness.data.formats.keys import KeyFile
+from harness.data.formats.synsets import notation_of
 from harness.data.identity import identity_table, instance_ids
-from harness.data.keys import KeyFile
-from harness.data.synsets import notation_of
-from harness.errors import InputError
-from harness.files import digest
 from harness.methods.base import Method
-from harness.scores import Scores
-from harness.spec.settings import Settings
+from harness.runs.scores import Scores
 
 
 class AnswerSettings(Settings):

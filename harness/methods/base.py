@@ -1,47 +1,25 @@
 """What a method is, and what it is given to work with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from harness.costs import Cost
+from harness.core import settings
+from harness.core.costs import Cost
+from harness.core.files import file_digest
 from harness.data.corpus import Corpus, Labelled
 from harness.data.overlap import Shown
-from harness.encoders import encoder_folder
-from harness.files import file_digest
-from harness.methods.architectures import Reads
-from harness.scores import ScoreKind, Scores
-from harness.sizes import Reading, Sizes
-from harness.spec import settings
-from harness.spec.execution import Execution
-from harness.store import RunFolder
+from harness.encoders.architectures import Reads
+from harness.encoders.locate import encoder_folder
+from harness.runs.context import Context
+from harness.runs.results import RunFolder
+from harness.runs.scores import ScoreKind, Scores
+from harness.text.sizes import Sizes, Workload
 
 S = TypeVar("S", bound=settings.Settings)
-
-
-class Progress(NamedTuple):
-    step: int
-    steps: int
-    loss: float | None  # None for work that trains nothing
-    examples_per_second: float
-    unit: str  # what an example is, such as "pairs"
-    seconds_left: float
-
-
-@dataclass(frozen=True)
-class Context:
-    folder: RunFolder
-    inputs: Mapping[str, str]  # the digest or commit behind each setting that names a corpus or an encoder
-    execution: Execution
-    should_stop: Callable[[], bool] = lambda: False  # when true, save what can be saved and raise Interrupted
-    on_progress: Callable[[Progress], None] = lambda progress: None
-    processes: int = 1  # that carry out the run together
-    rank: int = 0  # of this one among them. Only rank 0 writes to the run's folder.
-    encoders: Mapping[str, Path] = field(default_factory=dict)  # by setting, in a model folder that has its own copies
 
 
 class Method(ABC, Generic[S]):
@@ -72,11 +50,11 @@ class Method(ABC, Generic[S]):
         return "glosses and examples" if cls.reads_glosses else "nothing"
 
     @classmethod
-    def readings(cls, settings: S, sizes: Sizes, *, training: bool) -> list[Reading]:
+    def workloads(cls, settings: S, sizes: Sizes, *, training: bool) -> list[Workload]:
         """For estimates: what its encoders read of a whole training corpus, in all epochs, or of a test set."""
         trains = training and cls.trains_weights
         passes = getattr(settings, "epochs", 1) if trains else 1
-        return [Reading(passes * sizes.contexts(getattr(settings, "max_length", 512)), trains)]
+        return [Workload(passes * sizes.contexts(getattr(settings, "max_length", 512)), trains)]
 
     @classmethod
     def encoder_uses(cls, settings: S) -> list[tuple[str, Reads]]:

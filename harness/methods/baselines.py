@@ -5,14 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import NonNegativeInt
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.seeds import generator_for
+from harness.core.settings import Settings, TrainedSettings
 from harness.data.cache import flat
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import CandidateRule, Candidates, positions_in
 from harness.methods.base import Method
-from harness.scores import Scores
-from harness.seeds import generator_for
-from harness.spec.settings import Settings, TrainedSettings
+from harness.runs.scores import Scores
 
 
 class FirstSense(Method[Settings]):

@@ -5,14 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.encoders import encoder_config, encoder_name
-from harness.errors import InputError
-from harness.methods.architectures import Reads, obstacle
+from harness.core.errors import InputError
+from harness.core.settings import Settings
+from harness.encoders.architectures import Reads, obstacle
+from harness.encoders.locate import encoder_config, encoder_name
 from harness.methods.base import AnyMethod
-from harness.spec.settings import Settings
+from harness.runs.spec import HEAD
 
-# Stands among a run's inputs if the run continues from the `token-cls` head in its encoder's folder.
-HEAD = "encoder_head"
 TARGET_HEAD = "target_classifier"
 _SENSE_HEAD = "sense_vectors"
 WEIGHTS_FILE = "model.safetensors"

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from harness import ragged
-from harness.scores import ScoreKind, Scores
-from harness.spec.analysis import Rule
+from harness.core import ragged
+from harness.runs.analysis import Rule
+from harness.runs.scores import ScoreKind, Scores
 
 REVISION = 1
 # How far below its best a member puts a sense that it rules out. Finite, so that two vetoes leave a ranking.

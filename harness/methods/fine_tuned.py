@@ -8,7 +8,7 @@ from typing import ClassVar
 from harness.data.corpus import Corpus
 from harness.methods.encoder_checks import warn_of_head_on_hub
 from harness.methods.trained import R, Trained
-from harness.training.assembly import Assembler, Form
+from harness.text.assembly import Assembler, Form
 
 
 class FineTuned(Trained[R]):

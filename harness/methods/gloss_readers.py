@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from harness.data.corpus import Corpus
 from harness.data.neighbours import ContextSentences, window_fingerprints
 from harness.data.overlap import Shown
-from harness.glosses import Gloss, shown_by
 from harness.methods.fine_tuned import FineTuned
-from harness.training.assembly import Assembler
+from harness.text.assembly import Assembler
+from harness.text.glosses import Gloss, shown_by
 from harness.training.recipe import Recipe
 
 

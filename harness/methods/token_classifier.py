@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates, positions_in
-from harness.methods.architectures import Reads
+from harness.encoders.architectures import Reads
 from harness.methods.fine_tuned import FineTuned
 from harness.methods.trained import Predictor
-from harness.store import RunFolder, read_parquet, write_parquet
-from harness.training.assembly import Assembler
+from harness.runs.results import RunFolder, read_parquet, write_parquet
+from harness.text.assembly import Assembler
+from harness.text.sequences import Sequences
 from harness.training.recipe import Recipe
-from harness.training.sequences import Sequences
 
 if TYPE_CHECKING:
-    from harness.training.models import SenseModel
+    from harness.modeling.classifiers import SenseModel
 
 _SENSES = "senses.parquet"  # the classifier's outputs, in order
 
@@ -73,8 +73,8 @@ class BertTokenCls(FineTuned[Recipe]):
         return Instances(self.assembler(train.corpus), usable, candidates, labels, int(candidates.counts.max()))
 
     def new_model(self) -> "SenseModel":
-        from harness.training.encoder import Encoder
-        from harness.training.models import SenseClassifier
+        from harness.modeling.classifiers import SenseClassifier
+        from harness.modeling.encoder import Encoder
 
         encoder = Encoder.load(self.encoder_folder, classifies=False, dropout=self.settings.dropout)
         return SenseClassifier(encoder, len(self._senses), self.settings.dropout)

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
-from harness import ragged
+from harness.core import ragged
+from harness.core.errors import InputError
+from harness.core.seeds import seed_for
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates
-from harness.errors import InputError
-from harness.methods.base import Context, Method
-from harness.scores import ScoreKind, Scores
-from harness.seeds import seed_for
-from harness.store import RunFolder
+from harness.methods.base import Method
+from harness.runs.context import Context
+from harness.runs.results import RunFolder
+from harness.runs.scores import ScoreKind, Scores
 from harness.training.examples import Examples
 from harness.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from harness.training.parallel import Processes
+    from harness.training.distributed import Processes
     from harness.training.trainable import Trainable
 
 R = TypeVar("R", bound=Recipe)
@@ -113,7 +114,7 @@ class Trained(Method[R]):
 
     @cached_property
     def _processes(self) -> "Processes":
-        from harness.training.parallel import Processes
+        from harness.training.distributed import Processes
 
         return Processes(self.context.execution, self.context.processes)
 
@@ -154,7 +155,7 @@ class Trained(Method[R]):
         return predict(model, model, examples, width, self._processes, self.context.should_stop)
 
     def _dev_f1(self, dev: Labelled, model: "Trainable", wrapped: Any) -> float:
-        from harness.evaluation.scorer import score
+        from harness.core.f1 import score
         from harness.training.inference import predict
 
         # Not to be interrupted: the loop saves a checkpoint straight after, and stops there.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.evaluation.significance import Difference
-from harness.spec.filters import value_text
+from harness.runs.filters import value_text
 
 RECIPE = ("encoder", "train", "train_limit", "dev", "epochs", "batch_size", "learning_rate", "candidates")
 DIFFERENCE_HEADER = ("n", "F1 A", "F1 B", "A − B", "p", "Holm p")

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 
-class Record(BaseModel, defer_build=True):
+class RunRecord(BaseModel, defer_build=True):
     """A run or an ensemble, as a tracker lists it."""
 
     run: str
@@ -18,10 +18,10 @@ class Record(BaseModel, defer_build=True):
     tags: dict[str, str]
 
 
-class Written(BaseModel, defer_build=True):
+class ReportSummary(BaseModel, defer_build=True):
     state: str  # a hash of everything that the report was made from
     files: dict[str, str]  # by path in the sweep's folder, a hash of the content
-    records: list[Record]
+    records: list[RunRecord]
     # The main table, for the terminal.
     header: list[str]
     rows: list[list[str]]

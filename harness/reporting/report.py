@@ -4,20 +4,20 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from harness.files import digest, file_digest, write_text
-from harness.reporting.records import Written
-from harness.shared_files import afresh, refresh_folder
-from harness.spec.runs import Sweep
-from harness.store import Results, RunFolder
+from harness.core.files import digest, file_digest, write_text
+from harness.core.shared_files import afresh, refresh_folder
+from harness.reporting.records import ReportSummary
+from harness.runs.results import Results, RunFolder
+from harness.runs.spec import Sweep
 
 
-def refresh_report(sweep: Sweep, results: Results) -> Written:
+def refresh_report(sweep: Sweep, results: Results) -> ReportSummary:
     folder = results.sweep_folder(sweep.name)
     # Runs and the last report may have been written on other hosts.
     note = afresh(folder / ".report.json")
     refresh_folder(folder, depth=1)
     try:
-        before = Written.model_validate_json(note.read_bytes())
+        before = ReportSummary.model_validate_json(note.read_bytes())
     except (FileNotFoundError, ValidationError):
         before = None
     for run in sweep.runs:
@@ -44,7 +44,7 @@ def _state(sweep: Sweep, results: Results) -> str:
     return digest(code, gold, sweep.model_dump_json(), [_run_state(results.run(run.id)) for run in sweep.runs])
 
 
-def _with_ensembles(state: str, written: Written, results: Results) -> str:
+def _with_ensembles(state: str, written: ReportSummary, results: Results) -> str:
     folders = [results.run(record.run) for record in written.records if "members" in record.tags]
     return digest(state, [(_run_state(folder), sorted(map(str, folder.path.glob("*.key")))) for folder in folders])
 
@@ -62,7 +62,7 @@ def change_stamp(path: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def _intact(written: Written, folder: Path) -> bool:
+def _intact(written: ReportSummary, folder: Path) -> bool:
     return all(
         (folder / name).is_file() and file_digest(folder / name) == known for name, known in written.files.items()
     )

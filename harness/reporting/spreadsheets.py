@@ -7,8 +7,8 @@ from typing import Any
 
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
-from harness.spec.analysis import SUBSETS, Measure
-from harness.spec.entries import Entry, varying
+from harness.planning.entries import Entry, varying
+from harness.runs.analysis import SUBSETS, Measure
 
 _LEADING = ("method", "encoder", "alpha", "seed")
 _FIGURES: tuple[Measure, ...] = ("precision", "recall", "f1")
@@ -25,8 +25,8 @@ def counts_of(outcomes: Mapping[str, Outcome]) -> dict[str, float]:
     """For a tracker: each set's size, and any instances of it that are unanswered or were seen in training."""
     counts: dict[str, float] = {}
     for name, outcome in outcomes.items():
-        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.basis.overlapping}
-        counts |= {f"n/{name}": len(outcome.basis)} | {f"{key}/{name}": n for key, n in notable.items() if n}
+        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.counted.overlapping}
+        counts |= {f"n/{name}": len(outcome.counted)} | {f"{key}/{name}": n for key, n in notable.items() if n}
     return counts
 
 
@@ -39,7 +39,7 @@ def scores_csv(study: Study) -> str:
             entry.run.id,
             *map(entry.own_settings().get, _LEADING),
             dataset,
-            len(outcome.basis),
+            len(outcome.counted),
             *map(outcome.value, _FIGURES),
             *map(entry.own_settings().get, others),
             *[outcome.unanswered()] * partial,
@@ -54,11 +54,11 @@ def breakdowns_csv(study: Study) -> str:
         [
             entry.run.id,
             dataset,
-            len(outcome.basis),
-            outcome.basis.in_dev,
-            outcome.basis.overlapping,
+            len(outcome.counted),
+            outcome.counted.in_dev,
+            outcome.counted.overlapping,
             outcome.value("macro_f1"),
-            *(figure for name in SUBSETS for figure in (outcome.basis.subsets[name].sum(), outcome.value(name))),
+            *(figure for name in SUBSETS for figure in (outcome.counted.subsets[name].sum(), outcome.value(name))),
         ]
         for entry, dataset, outcome in scored(study)
     )

@@ -2,27 +2,27 @@
 
 import hashlib
 
-from harness.evaluation.ensembling import make_ensembles
+from harness.core.files import atomic
 from harness.evaluation.rounds import tracked_curves
 from harness.evaluation.study import Study
-from harness.files import atomic
+from harness.planning.entries import Entry, varying
 from harness.reporting.document import Figure, Table, cells
-from harness.reporting.drawing import render_figure
-from harness.reporting.html import render_html
 from harness.reporting.labels import name_of
-from harness.reporting.latex import render_latex
-from harness.reporting.markdown import render_markdown
-from harness.reporting.records import Record, Written
+from harness.reporting.records import ReportSummary, RunRecord
+from harness.reporting.render.figures import render_figure
+from harness.reporting.render.html import render_html
+from harness.reporting.render.latex import render_latex
+from harness.reporting.render.markdown import render_markdown
 from harness.reporting.sections import SECTIONS
 from harness.reporting.sections.status import warnings
 from harness.reporting.spreadsheets import breakdowns_csv, counts_of, scores_csv
-from harness.reporting.tables import INTERVALS_NOTE
-from harness.spec.entries import Entry, varying
-from harness.spec.runs import Sweep
-from harness.store import Results
+from harness.reporting.tables.results_table import INTERVALS_NOTE
+from harness.runner.ensembles import make_ensembles
+from harness.runs.results import Results
+from harness.runs.spec import Sweep
 
 
-def write_report(sweep: Sweep, results: Results) -> Written:
+def write_report(sweep: Sweep, results: Results) -> ReportSummary:
     study = Study(sweep, results)
     make_ensembles(study)
     sections = [section for make in SECTIONS if (section := make(study)).blocks]
@@ -46,7 +46,7 @@ def write_report(sweep: Sweep, results: Results) -> Written:
         with atomic(folder / name) as aside:
             aside.write_bytes(content)
     main, axes = tables[0], varying(entry.settings for entry in study.runs)
-    return Written(
+    return ReportSummary(
         state="",
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         records=[_record(study, entry, axes) for entry in study.entries],
@@ -57,16 +57,16 @@ def write_report(sweep: Sweep, results: Results) -> Written:
     )
 
 
-def _record(study: Study, entry: Entry, axes: list[str]) -> Record:
+def _record(study: Study, entry: Entry, axes: list[str]) -> RunRecord:
     outcomes = {name: outcome for name in study.reported_sets(entry) if (outcome := study.outcome(entry, name))}
-    tags = {"dev_sets": " ".join(name for name, outcome in outcomes.items() if outcome.basis.in_dev)}
+    tags = {"dev_sets": " ".join(name for name, outcome in outcomes.items() if outcome.counted.in_dev)}
     settings = entry.settings
     if entry.ensemble:
         tags["members"] = " ".join(entry.run.settings["members"])
         settings = settings | {"combine": entry.ensemble.combine}
-    if entry in study.contestants:
+    if entry in study.in_selection:
         tags["selected"] = "undecided" if entry in study.undecided else "no" if entry in study.passed_over else "yes"
-    return Record(
+    return RunRecord(
         run=entry.run.id,
         name=name_of(entry.own_settings(), ["member_method", *axes]),
         finished=study.status(entry) == "finished",

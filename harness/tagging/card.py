@@ -1,9 +1,9 @@
 """The model card of an exported model."""
 
 from harness.evaluation.study import Study
+from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
-from harness.reporting.markdown import render_markdown
-from harness.spec.entries import Entry
+from harness.reporting.render.markdown import render_markdown
 
 _USE = """
 ## Use
@@ -57,9 +57,9 @@ def model_card(entry: Entry, study: Study) -> str:
 
 def _results(entry: Entry, study: Study) -> Table:
     rows = [
-        [name, f"{len(outcome.basis):,}", f"{outcome.basis.in_dev:,}", f"{outcome.value():.1f}"]
+        [name, f"{len(outcome.counted):,}", f"{outcome.counted.in_dev:,}", f"{outcome.value():.1f}"]
         for name in study.reported_sets(entry)
-        if (outcome := study.outcome(entry, name)) and len(outcome.basis)
+        if (outcome := study.outcome(entry, name)) and len(outcome.counted)
     ]
     overlap = "left out" if study.analysis.overlap == "exclude" else "kept in"
     notes = [f"Instances that were seen in training are {overlap}. Dev instances helped to choose the model."]

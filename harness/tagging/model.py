@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.catalog import load_unlabelled
 from harness.data.corpus import Corpus
 from harness.data.inventory import Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.methods.base import AnyMethod
 from harness.methods.ensembles import combine
-from harness.scores import Scores
-from harness.spec.analysis import Rule
-from harness.spec.runs import Run
+from harness.runs.analysis import Rule
+from harness.runs.scores import Scores
+from harness.runs.spec import Run
 from harness.tagging.plain_text import PlainText, read_lines
 
 _LINES_AT_ONCE = 2000

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from harness.core.errors import InputError
+from harness.core.files import read_json, write_json, write_text
 from harness.data.inventory import Inventory
-from harness.encoders import copy_encoder
-from harness.errors import InputError
-from harness.files import read_json, write_json, write_text
-from harness.methods import METHODS, method_class
-from harness.methods.base import AnyMethod, Context
-from harness.spec.execution import Execution
-from harness.spec.grid import ENCODER_SETTINGS
-from harness.spec.runs import Run
-from harness.store import RunFolder, read_parquet, write_parquet
+from harness.encoders.locate import copy_encoder
+from harness.methods.base import AnyMethod
+from harness.methods.registry import METHODS, method_class
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder, read_parquet, write_parquet
+from harness.runs.spec import ENCODER_SETTINGS, Run
 from harness.tagging.model import Member, Model
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import ragged
+from harness.core import ragged
 from harness.data.corpus import POS_LETTERS, Corpus, Instance, Sentence
 from harness.data.inventory import NO_POS, Inventory
 from harness.data.lemmas import Lemmatiser

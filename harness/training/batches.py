@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness import ragged
-from harness.training.sequences import Sequences
+from harness.core import ragged
+from harness.text.sequences import Sequences
 
 # Which of a sequence's final states are averaged into the vector that its head reads.
 Readout = Literal["first", "last", "all", "target"]

@@ -17,12 +17,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from harness.files import atomic, read_json, write_json
-from harness.shared_files import afresh, refresh_folder
-from harness.store import RunFolder
+from harness.core.files import atomic, read_json, write_json
+from harness.core.shared_files import afresh, refresh_folder
+from harness.runs.results import RunFolder
 from harness.training import zero
+from harness.training.distributed import Processes
 from harness.training.examples import Examples
-from harness.training.parallel import Processes
 from harness.training.step import Stepper
 from harness.training.trainable import Trainable
 
@@ -67,7 +67,7 @@ class Checkpoints:
 
     def restore(self, examples: Examples) -> State:
         """Loads the latest whole checkpoint, if there is one."""
-        step = self._processes.most(self._latest_whole() if self._writes else 0)
+        step = self._processes.all_reduce_max(self._latest_whole() if self._writes else 0)
         if step == 0:
             return State()
         self._catch_up()
@@ -110,7 +110,7 @@ class Checkpoints:
             self._epoch(state.best_epoch).rename(self._folder.weights)
         if self._writes:
             self._folder.remove_checkpoints()
-        self._processes.any(False)
+        self._processes.all_reduce_any(False)
         self._catch_up()
 
     def _step(self, step: int) -> Path:

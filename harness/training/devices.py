@@ -7,8 +7,8 @@ from functools import cache
 
 import torch
 
-from harness.errors import InputError, is_out_of_memory
-from harness.spec.execution import Execution
+from harness.core.errors import InputError, is_out_of_memory
+from harness.runs.execution import Execution
 
 # The oldest NVIDIA driver that each build of torch runs on, and the compute capabilities that it has kernels for.
 BUILDS = {"cu130": (580, range(75, 130)), "cu126": (525, range(50, 100))}

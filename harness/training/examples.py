@@ -9,7 +9,7 @@ import numpy as np
 NO_ENCODER = "plain"
 
 
-class Work(ABC):
+class ExampleBatch(ABC):
     """Some examples, on the host. The loop shares them among processes, and splits each share into micro-batches."""
 
     @property
@@ -52,4 +52,4 @@ class Examples(Protocol):
 
     def __len__(self) -> int: ...
 
-    def take(self, rows: np.ndarray) -> Work: ...
+    def take(self, rows: np.ndarray) -> ExampleBatch: ...

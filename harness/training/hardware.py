@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from harness.errors import InputError
-from harness.spec.execution import Execution, Precision
+from harness.core.errors import InputError
+from harness.runs.execution import Execution, Precision
 from harness.training.devices import choose_device
 
 CPU_TOKEN_BUDGET = 2048

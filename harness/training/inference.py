@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.errors import Interrupted
+from harness.core.errors import Interrupted
+from harness.core.ragged import chunks
+from harness.training.distributed import Processes
 from harness.training.examples import Examples
 from harness.training.heap import keeping_freed_memory
-from harness.training.parallel import Processes
-from harness.training.sequences import chunks
 from harness.training.trainable import Trainable
 
 
@@ -33,13 +33,13 @@ def predict(
         for places in chunks(len(rows)):
             work = examples.take(rows[places])
             for part, counts in processes.micro_batches(work, model, training=False):
-                if processes.any(should_stop())[0]:
+                if processes.all_reduce_any(should_stop())[0]:
                     raise Interrupted
                 found = wrapped(model.inputs(work.take(part), device))
                 if counts:
                     scores[torch.from_numpy(places[part]).to(device, non_blocking=True)] = found
         # Each row is one process's, and zero in the others.
-        return processes.total(scores).cpu().numpy()
+        return processes.all_reduce_sum(scores).cpu().numpy()
 
     scores = scores_of(np.arange(len(examples)))
     if model.in_fp16 and len(overflowed := np.flatnonzero(~np.isfinite(scores).all(1))):

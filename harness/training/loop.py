@@ -7,17 +7,17 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from harness.costs import Cost
-from harness.errors import Interrupted
-from harness.methods.base import Context
-from harness.seeds import generator_for, seed_for
+from harness.core.costs import Cost
+from harness.core.errors import Interrupted
+from harness.core.seeds import generator_for, seed_for
+from harness.modeling.placement import place_for_training
+from harness.runs.context import Context
 from harness.training.checkpoints import Checkpoints
+from harness.training.distributed import Processes
 from harness.training.examples import Examples
 from harness.training.heap import keeping_freed_memory
 from harness.training.loss_scale import LossScale
 from harness.training.meter import Meter
-from harness.training.parallel import Processes
-from harness.training.placement import place_for_training
 from harness.training.recipe import Recipe
 from harness.training.trainable import Trainable
 
@@ -77,7 +77,7 @@ def train(
                     state.best_epoch, state.best_dev_f1 = epoch, f1
 
             due = time.monotonic() - saved_at > 60 * context.execution.checkpoint_minutes
-            stop, due = processes.any(context.should_stop(), due)
+            stop, due = processes.all_reduce_any(context.should_stop(), due)
             if (stop or due) and state.step < steps:
                 meter.read()
                 state.loss_scale = asdict(stepper.loss_scale)

@@ -6,10 +6,10 @@ import time
 import torch
 from torch import Tensor
 
-from harness.costs import TRAINING_PASSES, Cost
-from harness.methods.base import Context, Progress
+from harness.core.costs import TRAINING_PASSES, Cost
+from harness.runs.context import Context, Progress
 from harness.training.checkpoints import State
-from harness.training.parallel import Processes
+from harness.training.distributed import Processes
 
 CURVE_POINTS = 200
 SECONDS_BETWEEN_READS = 0.5

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from harness.core.settings import TrainedSettings
 from harness.data.inventory import CandidateRule
-from harness.spec.settings import TrainedSettings
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 KeptEpoch = Annotated[Literal["best", "last"] | None, AfterValidator(lambda kept: None if kept == "best" else kept)]

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from harness.training.batches import Batch
 from harness.training.cuda_graphs import Graphs
-from harness.training.examples import Work
+from harness.training.distributed import Processes
+from harness.training.examples import ExampleBatch
 from harness.training.loss_scale import LossScale
-from harness.training.parallel import Processes
 from harness.training.recipe import Recipe
 from harness.training.trainable import Trainable
 
@@ -40,7 +40,7 @@ class Stepper:
     def path_name(self) -> str:
         return self.model.path_name + ", CUDA graphs" * self.uses_graphs
 
-    def __call__(self, work: Work, learning_rate: float, dropout_seed: int) -> Tensor:
+    def __call__(self, work: ExampleBatch, learning_rate: float, dropout_seed: int) -> Tensor:
         """Returns the batch's mean loss. Only in fp16 does it wait for the device."""
         self._set_learning_rate(learning_rate)
         if not self.model.training:
@@ -51,7 +51,7 @@ class Stepper:
             return self._graphs(self.model.rounded(work, self._recipe.batch_size))
         return self._step(work, dropout_seed, self.loss_scale)
 
-    def probe(self, work: Work) -> list[Tensor]:
+    def probe(self, work: ExampleBatch) -> list[Tensor]:
         """A sample of the gradients that a step without dropout hands to this process's optimiser.
 
         Weights and moments stay as they were, provided that no real step has been taken yet.
@@ -75,7 +75,7 @@ class Stepper:
                 moments["step"].zero_()
         return found
 
-    def _step(self, work: Work, dropout_seed: int, loss_scale: LossScale) -> Tensor:
+    def _step(self, work: ExampleBatch, dropout_seed: int, loss_scale: LossScale) -> Tensor:
         if not self.model.in_fp16:
             return self._try_step(work, dropout_seed, None)[0]
         scale = loss_scale.value
@@ -91,7 +91,7 @@ class Stepper:
         with self.model.path_with(autocast=None):
             return self._try_step(work, dropout_seed, None)[0]
 
-    def _try_step(self, work: Work, dropout_seed: int, scale: float | None) -> tuple[Tensor, bool]:
+    def _try_step(self, work: ExampleBatch, dropout_seed: int, scale: float | None) -> tuple[Tensor, bool]:
         """The loss, and whether the step was taken."""
         self._seed(dropout_seed)
         parts = self._processes.micro_batches(work, self.model, training=True)
@@ -104,7 +104,7 @@ class Stepper:
                 self._processes.backward(self.wrapped, part, scale)
             loss += part.detach()
         taken = self._processes.update(self.wrapped, self.optimiser, self._recipe.max_grad_norm, scale)
-        return self._processes.total(loss), taken
+        return self._processes.all_reduce_sum(loss), taken
 
     def _whole_step(self, batch: Batch) -> Tensor:
         loss = self.wrapped(batch) / batch["weights"].sum()

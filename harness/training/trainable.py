@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from harness.costs import Cost
-from harness.errors import InputError
+from harness.core.costs import Cost
+from harness.core.errors import InputError
+from harness.modeling.paths import EncoderPath
 from harness.training.batches import HostBatch
 from harness.training.examples import NO_ENCODER, Examples
 from harness.training.hardware import Hardware
 from harness.training.losses import cross_entropy
-from harness.training.paths import EncoderPath
 
 if TYPE_CHECKING:
-    from harness.training.encoder import Encoder
+    from harness.modeling.encoder import Encoder
 
 
 class Trainable(nn.Module):

@@ -12,8 +12,8 @@ import torch
 from accelerate import DeepSpeedPlugin
 from torch import Tensor, nn
 
-from harness.compile_caches import keep_compile_caches_on_this_node
-from harness.errors import InputError
+from harness.core.compile_caches import keep_compile_caches_on_this_node
+from harness.core.errors import InputError
 
 # Elements sent at a time. DeepSpeed's default, 500 million, is more than most encoders have.
 _GPU_BUCKET, _CPU_BUCKET = 50_000_000, 1_000_000

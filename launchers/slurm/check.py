@@ -3,20 +3,20 @@
 import shutil
 import time
 
-from harness.files import read_json, write_json
-from harness.running import download, prepare, save_user_code
-from harness.shared_files import afresh
-from harness.spec.runs import Run, Sweep
-from harness.store import Results
-from launchers.planning import group_by_needs
+from harness.core.files import read_json, write_json
+from harness.core.shared_files import afresh
+from harness.runner.single_run import download, prepare, save_user_code
+from harness.runs.results import Results
+from harness.runs.spec import Run, Sweep
 from launchers.sites import Site
-from launchers.slurm import scheduler
-from launchers.slurm.endings import read_ending
+from launchers.slurm.grouping import group_by_needs
 from launchers.slurm.sbatch import check_accepted, sbatch
 from launchers.slurm.script import batch_script
+from launchers.slurm.site_checks import Finding, SiteCheck, finding, findings_path, trial_path
 from launchers.slurm.snapshot import take_snapshot
-from launchers.slurm.submissions import Submission, slurm_folder
-from launchers.slurm.trials import Finding, Trial, finding, findings_path, trial_path
+from launchers.state import scheduler
+from launchers.state.job_endings import read_ending
+from launchers.state.submissions import Submission, slurm_folder
 from launchers.terminal import messages
 
 _MINUTES = 15
@@ -52,12 +52,12 @@ def check_site(sweep: Sweep, site: Site, results: Results) -> list[Finding]:
     return [each for trial, submission, _ in jobs for each in _findings(trial, submission)]
 
 
-def _trials(sweep: Sweep, site: Site) -> list[Trial]:
+def _trials(sweep: Sweep, site: Site) -> list[SiteCheck]:
     """The report's job has the resources of the runs that need no GPU, so it has a trial only if there are none."""
     groups = group_by_needs(sweep.runs, site)
-    trials = [Trial(kind=kind, site=part, runs=runs, tried=_one_of_each(runs, part)) for kind, part, runs in groups]
+    trials = [SiteCheck(kind=kind, site=part, runs=runs, tried=_one_of_each(runs, part)) for kind, part, runs in groups]
     if all(trial.kind != "cpu" for trial in trials):
-        trials.append(Trial(kind="report", site=site.without_gpus(), runs=[], tried=[]))
+        trials.append(SiteCheck(kind="report", site=site.without_gpus(), runs=[], tried=[]))
     return trials
 
 
@@ -69,7 +69,7 @@ def _one_of_each(runs: list[Run], site: Site) -> list[Run]:
     return [run for run in runs if run.id in chosen][: 1 if site.in_group else None]
 
 
-def _findings(trial: Trial, submission: Submission) -> list[Finding]:
+def _findings(trial: SiteCheck, submission: Submission) -> list[Finding]:
     findings, log = [], submission.logs.get(0)
     for rank in range(trial.site.processes):
         if found := read_json(findings_path(submission, rank)):

@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from harness.files import read_json, write_json
-from harness.seeds import seed_for
+from harness.core.files import read_json, write_json
+from harness.core.seeds import seed_for
 
 
 def export_rank(folder: Path, wait_minutes: float) -> None:

@@ -7,11 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.core.errors import InputError
 from launchers.sites import Site
-from launchers.slurm import scheduler
 from launchers.slurm.script import batch_script
-from launchers.slurm.submissions import Submission, kind_of
+from launchers.state import scheduler
+from launchers.state.submissions import Submission, kind_of
 
 _JOB_NUMBER = re.compile(r"Submitted batch job (\d+)|^\s*(\d+)(?:;\S+)?\s*$", re.MULTILINE)
 _AT_LIMIT = re.compile(r"MaxSubmit|GrpSubmit")

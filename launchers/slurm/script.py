@@ -11,13 +11,13 @@ from typing import Any
 
 import submitit
 
-from harness.compile_caches import COMPILE_CACHES
-from harness.errors import InputError
-from harness.locations import cache_folder, data_folder
+from harness.core.compile_caches import COMPILE_CACHES
+from harness.core.errors import InputError
+from harness.core.locations import cache_folder, data_folder
 from launchers.sites import Site
-from launchers.slurm.endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK
-from launchers.slurm.inside import AGAIN, REQUEUE
-from launchers.slurm.submissions import Submission, kind_of
+from launchers.slurm.job_steps import AGAIN, REQUEUE
+from launchers.state.job_endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK
+from launchers.state.submissions import Submission, kind_of
 
 # These parts are in the shell since Slurm's commands are seldom found inside a container. `scancel` ends the shell.
 # Where a site forbids requeueing, the script submits itself again, under the same name and place in its array.

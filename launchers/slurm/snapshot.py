@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from harness.files import atomic, digest, file_digest
-from harness.locations import PACKAGES, ROOT
-from harness.shared_files import afresh
+from harness.core.files import atomic, digest, file_digest
+from harness.core.locations import PACKAGES, ROOT
+from harness.core.shared_files import afresh
 
 
 def snapshot_path(folder: Path) -> Path:

@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from harness.errors import InputError
-from harness.spec.runs import Run
-from harness.store import Results
-from launchers.claims import Claim, Owner, user_name
-from launchers.jobs import Job
-from launchers.planning import Group
+from harness.core.errors import InputError
+from harness.runs.results import Results
+from harness.runs.spec import Run
+from launchers.execution.jobs import Job
 from launchers.sites import Site
-from launchers.slurm import scheduler
+from launchers.slurm.grouping import Group
 from launchers.slurm.sbatch import AtLimit, NoAnswer, QueueFull, check_accepted, sbatch
-from launchers.slurm.scheduler import QueuedJob
 from launchers.slurm.script import batch_script
 from launchers.slurm.snapshot import take_snapshot
-from launchers.slurm.submissions import Kind, Submission, kind_of, slurm_folder
-from launchers.states import RunState
+from launchers.state import scheduler
+from launchers.state.claims import Claim, Owner, user_name
+from launchers.state.scheduler import QueuedJob
+from launchers.state.status import RunState
+from launchers.state.submissions import Kind, Submission, kind_of, slurm_folder
 
 
 @dataclass

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.encoders import encoder_folder, encoder_version
-from harness.locations import ROOT
+from harness.core.locations import ROOT
+from harness.encoders.locate import encoder_folder, encoder_version
 from tests.launchers.driving import CLUSTER, ClusterUser, User, queue, run_command
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import yaml
 
-from harness.locations import ROOT
-from harness.store import Results
-from launchers import attempts
+from harness.core.locations import ROOT
+from harness.runs.results import Results
+from launchers.state import attempts
 
 CLUSTER = ROOT / "slurm" / "cluster.sh"
 SAMPLE = {"train": "sample-train", "test": "sample-test"}

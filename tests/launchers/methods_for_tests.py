@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 import wsd
-from harness.errors import Interrupted
+from harness.core.errors import Interrupted
 
 
 class Seeded(wsd.Settings):

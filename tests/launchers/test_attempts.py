@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.store import RunFolder
-from launchers import attempts
-from launchers.attempts import Fault
-from launchers.claims import Claim, Owner
-from launchers.slurm.endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK, read_ending
+from harness.runs.results import RunFolder
+from launchers.state import attempts
+from launchers.state.attempts import Fault
+from launchers.state.claims import Claim, Owner
+from launchers.state.job_endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK, read_ending
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from harness.store import RunFolder
-from launchers.claims import Claim, Owner
+from harness.runs.results import RunFolder
+from launchers.state.claims import Claim, Owner
 from tests.launchers.driving import until
 
 ME = Owner.me("sweep")
@@ -32,7 +32,7 @@ def test_one_who_looked_long_ago_takes_nothing(tmp_path):
 
 
 def test_a_zombie_and_a_reused_pid_are_gone():
-    script = "import json, sys; from launchers.claims import Owner; print(Owner.me('').born, flush=True); input()"
+    script = "import json, sys; from launchers.state.claims import Owner; print(Owner.me('').born, flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         owner = ME._replace(pid=child.pid, born=float(child.stdout.readline()))
         assert owner.process_lives() is True

@@ -12,12 +12,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from harness.locations import ROOT
-from harness.methods.base import Context
-from harness.running import carry_out
-from harness.spec.execution import Execution
-from harness.store import RunFolder
-from launchers import attempts
+from harness.core.locations import ROOT
+from harness.methods.loading import class_of
+from harness.runner.single_run import carry_out
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
+from launchers.state import attempts
 from tests.launchers.driving import (
     SLURM,
     User,
@@ -221,7 +222,7 @@ def test_zero_3_on_two_nodes_matches_one_process_with_a_users_loss_as_it_was_sub
     exact = {"optimizer": "sgd", "dropout": 0, "learning_rate": 0.1, "train_limit": 17, "dev": "sample-dev"}
     _, folder = submit(user, training | exact | own, TWO_NODES | {"strategy": "zero3", "token_budget": 700})
     code.write_text("raise SystemExit('edited')\n")
-    user.results.read_sweep("grid").runs[0].method_class(folder)
+    class_of(user.results.read_sweep("grid").runs[0], folder)
     hold_queue("up")
     alone = alone_here(user)
     until(lambda: not queue())

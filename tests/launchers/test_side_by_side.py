@@ -6,9 +6,9 @@ import signal
 import psutil
 import pytest
 
-from launchers import attempts
+from launchers.execution.slots import find_gpus, local_slots
 from launchers.sites import Site
-from launchers.slots import find_gpus, local_slots
+from launchers.state import attempts
 from tests.launchers.driving import endless, events, go_on_once_signalled, let_go, starts, until
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.compile_caches import COMPILE_CACHES
+from harness.core.compile_caches import COMPILE_CACHES
 from tests.launchers.driving import (
     ONE_EACH,
     SLURM,

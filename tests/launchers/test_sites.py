@@ -3,8 +3,8 @@ import os
 import pytest
 
 import wsd
-from harness.errors import InputError
-from harness.locations import SITES, cache_folder
+from harness.core.errors import InputError
+from harness.core.locations import SITES, cache_folder
 from launchers.sites import load_site
 from tests.launchers.driving import SLURM, guesses
 
@@ -44,7 +44,7 @@ def test_a_bad_site_is_refused_with_the_cause(tmp_path, text, message):
 def test_a_site_changes_nothing_for_the_next_in_the_same_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("WSD_CACHE")
-    monkeypatch.setattr("harness.reporting.tracking.collect", lambda *arguments, **options: None)
+    monkeypatch.setattr("harness.reporting.mlflow.tracking.collect", lambda *arguments, **options: None)
     (tmp_path / "grid.yaml").write_text("grid: {method: mfs, train: sample-train, test: sample-test}")
     before = dict(os.environ), cache_folder()
     for name in ("first", "second"):

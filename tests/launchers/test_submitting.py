@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from harness.locations import GRIDS, PACKAGES, ROOT
+from harness.core.locations import GRIDS, PACKAGES, ROOT
 from tests.launchers.driving import (
     ONE_EACH,
     SLURM,

@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from launchers.claims import Claim, Owner
+from launchers.state.claims import Claim, Owner
 from tests.launchers.driving import events, guesses
 
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
+from harness.core.locations import PUBLISHED
 from harness.evaluation.study import Study
-from harness.locations import PUBLISHED
-from harness.reporting.cost_chart import CostChart
+from harness.reporting.charts.cost import CostChart
 
 ALL = {"dev": "semeval2007", "test": ["semeval2007", "senseval3", "all"]}
 

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from harness.reporting.tracked import CREATED_TAG
-from harness.reporting.tracking import collect, database_uri
+from harness.reporting.mlflow.run_data import CREATED_TAG
+from harness.reporting.mlflow.tracking import collect, database_uri
 
 GRID = {"method": ["sent-cls", "token-cls"], "seed": [1, 2], "test": ["sample-test", "sample-dev"]}
 PAIR = {"name": "pair", "members": {"method": ["sent-cls", "token-cls"]}, "per": "seed"}

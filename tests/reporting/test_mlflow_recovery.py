@@ -15,12 +15,18 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InputError
-from harness.locations import ROOT
-from harness.reporting.records import Written
+from harness.core.errors import InputError
+from harness.core.locations import ROOT
+from harness.reporting.mlflow.tracking import (
+    MLFLOW_DEFAULTS,
+    artifacts_uri,
+    check_database,
+    database_path,
+    database_uri,
+)
+from harness.reporting.records import ReportSummary
 from harness.reporting.report import refresh_report
-from harness.reporting.tracking import MLFLOW_DEFAULTS, artifacts_uri, check_database, database_path, database_uri
-from harness.store import Results
+from harness.runs.results import Results
 from launchers.publishing import try_to_collect
 
 NOTE = "mlflow.note.content"
@@ -133,10 +139,12 @@ def test_a_database_that_mlflow_refuses_is_rebuilt_under_an_open_reader(results,
 def test_an_upgrade_of_mlflow_is_noticed_although_no_run_has_changed(results, monkeypatch):
     update(results)
     opened = []
-    monkeypatch.setattr("harness.reporting.collector.Collector.collect", lambda *arguments: opened.append(arguments))
+    monkeypatch.setattr(
+        "harness.reporting.mlflow.collector.Collector.collect", lambda *arguments: opened.append(arguments)
+    )
     update(results)
     assert not opened
-    monkeypatch.setattr("harness.reporting.tracking.version", lambda package: "99")
+    monkeypatch.setattr("harness.reporting.mlflow.tracking.version", lambda package: "99")
     update(results)
     assert opened
 
@@ -202,7 +210,7 @@ def test_where_locks_fail_one_line_says_what_to_do(tmp_path, monkeypatch, call, 
         raise OSError(number, "No locks")
 
     monkeypatch.setattr(fcntl, call, refuse)
-    written = Written(state="", files={}, records=[], header=[], rows=[], text_columns=0, notes=[])
+    written = ReportSummary(state="", files={}, records=[], header=[], rows=[], text_columns=0, notes=[])
     said = try_to_collect("kept", written, Results(tmp_path))
     assert "Set WSD_MLFLOW_DB to a file on a local disk" in said and "\n" not in said
     assert (tmp_path / "mlflow.db").read_bytes() == b""

@@ -8,7 +8,7 @@ import sys
 import pytest
 from lxml import html
 
-from harness.locations import data_folder
+from harness.core.locations import data_folder
 
 MAIN = "F1 of every system"
 
@@ -67,7 +67,7 @@ def test_names_stay_text(paper):
 
 def test_an_unchanged_report_is_not_drawn_again_and_a_deleted_file_comes_back(paper):
     script = (
-        "import sys, pathlib; from harness.store import Results; from launchers.publishing import *;"
+        "import sys, pathlib; from harness.runs.results import Results; from launchers.publishing import *;"
         "results = Results(pathlib.Path(sys.argv[1]));"
         "print_main_table(publish(results.read_sweep('study'), results, database=False));"
         "assert not {'matplotlib', 'mlflow', 'scipy', 'torch'} & set(sys.modules)"

@@ -4,10 +4,11 @@ import os
 
 import torch
 
-from harness.training import loss_scale, placement
-from harness.training.attention import Groups
-from harness.training.fused_attention import Fused
-from harness.training.paths import EncoderPath
+from harness.modeling import placement
+from harness.modeling.attention import Groups
+from harness.modeling.kernels.operator import Fused
+from harness.modeling.paths import EncoderPath
+from harness.training import loss_scale
 from harness.training.step import Stepper
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 from accelerate.state import AcceleratorState
 
-from harness.errors import Interrupted
-from harness.methods.base import Context
-from harness.running import carry_out
-from harness.spec.execution import Execution
-from harness.spec.runs import Run
-from harness.store import RunFolder
-from harness.training import parallel
-from harness.training.models import SenseModel
+from harness.core.errors import Interrupted
+from harness.modeling.classifiers import SenseModel
+from harness.runner.single_run import carry_out
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
+from harness.runs.spec import Run
+from harness.training import distributed
 from tests.training import mocks
 
 rank, processes = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
@@ -41,7 +41,7 @@ for task in json.loads(Path(sys.argv[1]).read_text()):
             assert task["stop_at"]
     (folder.path / f"passes-{rank}.json").write_text(json.dumps(passes))
     passes.clear()
-    parallel.torch.distributed.barrier()
+    distributed.torch.distributed.barrier()
     AcceleratorState._reset_state(reset_partial_state=True)
     os.environ.pop("ACCELERATE_USE_DEEPSPEED", None)
-parallel.leave()
+distributed.leave()

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from safetensors.torch import load_file
 
-from harness.methods.base import Context
-from harness.running import carry_out
-from harness.spec.execution import Execution
-from harness.store import RunFolder
+from harness.runner.single_run import carry_out
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
 
 
 class Task(NamedTuple):

@@ -6,11 +6,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoConfig, AutoModel
 
-from harness.costs import Cost
-from harness.errors import Interrupted
-from harness.files import read_json, write_json
-from harness.sizes import Sizes
-from harness.training.encoder import Encoder
+from harness.core.costs import Cost
+from harness.core.errors import Interrupted
+from harness.core.files import read_json, write_json
+from harness.modeling.encoder import Encoder
+from harness.text.sizes import Sizes
 
 QUICK = {"epochs": 2, "batch_size": 16, "max_length": 32}
 
@@ -78,5 +78,5 @@ def test_a_method_estimates_its_tokens_without_a_tokeniser(method, sample, name,
     examples, model = made.training_examples(sample), made.new_model()
     order = np.random.default_rng(0).permutation(len(examples))
     tokens = 2 * sum(model.cost(examples.take(order[start : start + 32])).tokens for start in range(0, len(order), 32))
-    readings = made.readings(made.settings, Sizes(sample.corpus), training=True)
+    readings = made.workloads(made.settings, Sizes(sample.corpus), training=True)
     assert sum(reading.tokens for reading in readings) == pytest.approx(tokens, rel=0.15)

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from harness.errors import InputError, is_out_of_memory
-from harness.spec.execution import Execution
+from harness.core.errors import InputError, is_out_of_memory
+from harness.modeling.paths import paths_to_try
+from harness.runs.execution import Execution
 from harness.training import devices
+from harness.training.distributed import Processes
 from harness.training.hardware import Hardware
-from harness.training.parallel import Processes
-from harness.training.paths import paths_to_try
 
 
 @pytest.fixture

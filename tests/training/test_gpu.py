@@ -7,20 +7,20 @@ import pytest
 import torch
 import transformers
 
-from harness.spec.execution import Execution
-from harness.store import RunFolder
-from harness.training import placement
-from harness.training.attention import Groups
+from harness.modeling import placement
+from harness.modeling.attention import Groups
+from harness.modeling.classifiers import PairClassifier
+from harness.modeling.encoder import Encoder
+from harness.modeling.kernels.operator import Fused
+from harness.modeling.paths import EncoderPath
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
+from harness.text.sequences import Sequences
 from harness.training.batches import HostBatch
 from harness.training.checkpoints import Checkpoints, State
-from harness.training.encoder import Encoder
-from harness.training.fused_attention import Fused
+from harness.training.distributed import Processes
 from harness.training.hardware import has_fast_bf16
-from harness.training.models import PairClassifier
-from harness.training.parallel import Processes
-from harness.training.paths import EncoderPath
 from harness.training.recipe import Recipe
-from harness.training.sequences import Sequences
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 

@@ -15,15 +15,15 @@ import yaml
 
 import wsd
 from benchmarks.gpu_check.encoders import save_random_bert
-from harness.errors import Interrupted
-from harness.methods import METHODS
-from harness.spec.grid import Grid
-from harness.spec.resolving import resolve
-from harness.store import Results
-from harness.training.encoder import Encoder
+from harness.core.errors import Interrupted
+from harness.methods.registry import METHODS
+from harness.modeling.encoder import Encoder
+from harness.planning.grid import Grid
+from harness.planning.resolving import resolve
+from harness.runs.results import Results
 from harness.training.hardware import has_fast_bf16
-from launchers import attempts
-from launchers.slots import find_gpus
+from launchers.execution.slots import find_gpus
+from launchers.state import attempts
 from tests.training import mocks, ranks
 from tests.training.ranks import alone, weights
 

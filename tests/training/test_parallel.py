@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+from harness.core.errors import InputError, Interrupted
 from harness.data.catalog import load
-from harness.errors import InputError, Interrupted
-from harness.spec.execution import Execution
-from harness.spec.grid import Grid
-from harness.spec.resolving import resolve
-from harness.store import RunFolder
-from harness.training.parallel import Processes, share
+from harness.planning.grid import Grid
+from harness.planning.resolving import resolve
+from harness.runs.execution import Execution
+from harness.runs.results import RunFolder
+from harness.training.distributed import Processes, share
 from tests.training import ranks
 from tests.training.ranks import weights
 

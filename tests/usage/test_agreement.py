@@ -9,10 +9,10 @@ import pytest
 
 import wsd
 from harness.data.catalog import SAMPLE
-from harness.methods import METHODS
-from harness.reporting import tracking
+from harness.methods.registry import METHODS
+from harness.reporting.mlflow import tracking
 from harness.reporting.sections.status import warnings
-from harness.scores import Scores
+from harness.runs.scores import Scores
 from tests.usage.toys import instances, planned, read_csv, save, swept
 
 COLLECT = tracking.collect

@@ -5,15 +5,15 @@ import shutil
 
 import pytest
 
+from harness.core import f1
+from harness.core.errors import InputError
+from harness.core.locations import data_folder
 from harness.data.catalog import SAMPLE, load
-from harness.data.keys import read_keys
-from harness.errors import InputError
-from harness.evaluation import scorer
-from harness.locations import data_folder
-from harness.methods.base import Context
-from harness.running import carry_out, prepare
-from harness.spec.execution import Execution
-from tests.reporting.conftest import Lab
+from harness.data.formats.keys import read_keys
+from harness.runner.single_run import carry_out, prepare
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from tests.fixtures.lab import Lab
 
 GOLD = read_keys(SAMPLE / "sample-test.gold.key.txt")
 IDS = list(GOLD)
@@ -33,9 +33,9 @@ def sweep(folder, *blocks, **more):
 
 
 def figures(lab):
-    from harness.evaluation.ensembling import make_ensembles
     from harness.evaluation.study import Study
     from harness.reporting.spreadsheets import scores_csv
+    from harness.runner.ensembles import make_ensembles
 
     make_ensembles(study := Study(lab.sweep, lab.results))
     return {(row["method"], row["dataset"]): row for row in csv.DictReader(scores_csv(study).splitlines())}
@@ -50,7 +50,7 @@ def test_a_file_gets_the_scorers_figures_and_joins_ensembles_and_tests(tmp_path,
         ensembles=[{"name": "vote", "members": {"method": ["theirs", "mfs", "first-sense"]}, "combine": "rank-vote"}],
         comparisons=[{"question": "Better?", "a": {"method": "theirs"}, "b": {"method": "mfs"}}],
     )
-    report, official = lab.report(), scorer.score(GOLD, answers)
+    report, official = lab.report(), f1.score(GOLD, answers)
     [row] = lab.scores(method="theirs")
     assert [float(row[name]) for name in official._fields] == pytest.approx(official)
     assert official.precision > official.recall and "'stray'" in caplog.text
@@ -99,4 +99,4 @@ def test_answers_for_all_serve_the_sets_within_it(tmp_path):
     gold = dict(zip(union.corpus.column("id").to_pylist(), union.gold.to_pylist(), strict=True))
     for name in sets:
         part = {key: keys for key, keys in gold.items() if name == "all" or key.startswith(name)}
-        assert float(found["glossbert", name]["f1"]) == pytest.approx(scorer.score(part, answers).f1)
+        assert float(found["glossbert", name]["f1"]) == pytest.approx(f1.score(part, answers).f1)

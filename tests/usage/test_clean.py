@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 
 from harness.data.cache import cached
-from harness.store import Results
-from launchers import cleaning
-from launchers.claims import Claim, Owner
-from launchers.work_folders import use_work_dir
+from harness.runs.results import Results
+from launchers.state.claims import Claim, Owner
+from launchers.state.work_folders import use_work_dir
+from launchers.sweeps import cleaning
 
 
 def fill(folder, *names):

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import wsd
-from harness.locations import ROOT
-from harness.methods import lookup
-from harness.spec.analysis import Analysis
-from harness.spec.checks import check_analysis
-from harness.spec.entries import entries_of
-from harness.store import Results
+from harness.core.locations import ROOT
+from harness.methods import loading
+from harness.planning.checks import check_analysis
+from harness.planning.entries import entries_of
+from harness.runs.analysis import Analysis
+from harness.runs.results import Results
 
 OWN = """
 import numpy as np
@@ -73,7 +73,7 @@ def test_a_saved_sweep_that_sums_votes_still_opens(command, grid):
 
 def test_a_saved_run_of_a_users_class_is_judged_by_its_scores(command, grid, monkeypatch):
     command("sweep", grid("own.py:Votes", "combine: rank-vote"))
-    monkeypatch.setattr(lookup, "_read_here", {})
+    monkeypatch.setattr(loading, "_read_here", {})
     results = Results(Path("results"))
     margins, votes = entries_of(results.read_sweep("grid").runs)
     analysis = Analysis(ensembles=[{"name": "joint", "members": {}}])

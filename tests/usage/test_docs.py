@@ -16,10 +16,10 @@ import pytest
 import typer
 
 import wsd
-from harness.locations import GRIDS, ROOT, shipped
-from harness.spec.analysis import Analysis
-from harness.spec.documents import parse_yaml
-from harness.spec.grid import expand, load_grid
+from harness.core.locations import GRIDS, ROOT, shipped
+from harness.core.yaml_models import parse_yaml
+from harness.planning.grid import expand, load_grid
+from harness.runs.analysis import Analysis
 from launchers.cli import app
 from launchers.sites import Site
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import wsd
-from harness.locations import GRIDS
+from harness.core.locations import GRIDS
 from launchers.sites import load_site
 
 

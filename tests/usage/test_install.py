@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from harness.locations import PACKAGES, ROOT
+from harness.core.locations import PACKAGES, ROOT
 
 
 def run(*words, cwd=None):
@@ -105,5 +105,5 @@ def test_from_a_git_url(source, dependencies, tmp_path):
     (next(bin.parent.glob("lib/python*/site-packages")) / "mlflow.py").write_text("raise ImportError")
     run(bin / "wsd", "sweep", "smoke", "--set=method=[mfs, first-sense]", "--name=cut", cwd=tmp_path)
     assert methods_in(tmp_path / "results/cut/scores.csv") == {"mfs", "first-sense"}
-    where = run(bin / "python", "-c", "from harness.locations import GRIDS; print(GRIDS)", cwd=tmp_path).stdout
+    where = run(bin / "python", "-c", "from harness.core.locations import GRIDS; print(GRIDS)", cwd=tmp_path).stdout
     assert Path(where.strip()).is_relative_to(tmp_path / "env")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.spec.analysis import SUBSETS
+from harness.runs.analysis import SUBSETS
 from tests.usage.toys import instances, save, swept
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -52,7 +52,7 @@ def figures_in(folder, names, arrange=list):
         for name in (*TESTS, "pooled"):
             outcome = study.outcome(entry, names.get(name, name))
             values = map(outcome.value, ("f1", "precision", "recall", "macro_f1", *SUBSETS))
-            counts = len(outcome.basis), outcome.basis.overlapping, outcome.unanswered()
+            counts = len(outcome.counted), outcome.counted.overlapping, outcome.unanswered()
             found[entry.run.method, name] = *counts, *(value and round(value, 9) for value in values)
     return found
 

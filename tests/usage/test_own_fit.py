@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import wsd
-from harness.methods import lookup
-from harness.store import Results
+from harness.methods import loading
+from harness.runs.results import Results
 
 OWN = """
 import threading
@@ -84,11 +84,11 @@ def sweep(command, monkeypatch):
     """Sweeps as a new process would, with the user's modules as yet unused, and gives the run's folder."""
 
     def run(name, tests="sample-test", *options, status=0, more=""):
-        monkeypatch.setattr(lookup, "_read_here", {})
+        monkeypatch.setattr(loading, "_read_here", {})
         Path("own.py").write_text(OWN)
         Path("grid.yaml").write_text(f"grid: {{method: 'own.py:{name}', train: sample-train, test: [{tests}], {more}}}")
         command("sweep", "grid.yaml", *options, status=status)
-        monkeypatch.setattr(lookup, "_read_here", {})
+        monkeypatch.setattr(loading, "_read_here", {})
         results = Results(Path("results"))
         return results.run(results.read_sweep("grid").runs[0].id)
 

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import wsd
-from harness.locations import ROOT
-from harness.methods import lookup
-from harness.methods.user_code import Source, UserCode
-from harness.store import Results
+from harness.core.locations import ROOT
+from harness.methods import loading
+from harness.methods.loading import class_of
+from harness.methods.user.code import Source, UserCode
+from harness.runs.results import Results
 
 EXAMPLE = ROOT / "examples" / "focal_loss.py"
 NTH = '''\
@@ -73,18 +74,18 @@ def test_own_settings_are_axes_and_results_need_no_code(home, command, monkeypat
     command("sweep", grid)
     for file in Path("theirs").glob("*.py"):
         file.write_text("raise SystemExit('This was run.')")
-    monkeypatch.setattr(lookup, "_read_here", {})
+    monkeypatch.setattr(loading, "_read_here", {})
     found = {(run["settings"]["method"], run["settings"].get("place")): run["f1"] for run in wsd.report(grid)["runs"]}
     assert found["Nth", 0] == found["first-sense", None] != found["Nth", 1] and ("both", "mixed") in found
     assert wsd.status(grid)["counts"]["finished"] == 3
     assert wsd.compare("method=Nth,place=0", "first-sense")["tests"]["sample-test"]["difference"] == 0
-    assert len(wsd.import_runs("results", results="other")["imported"]) == 3 and not lookup._read_here
+    assert len(wsd.import_runs("results", results="other")["imported"]) == 3 and not loading._read_here
 
     other = Results(home / "other")
     run = other.read_sweep("grid").runs[0]
     with pytest.raises(wsd.InputError, match="not in the run's folder"):
-        run.method_class(other.run(run.id))
-    assert run.method_class(Results(home / "results").run(run.id)).__name__ == "Nth"
+        class_of(run, other.run(run.id))
+    assert class_of(run, Results(home / "results").run(run.id)).__name__ == "Nth"
 
 
 def test_the_id_follows_the_code_and_what_it_imports(home):

@@ -7,9 +7,9 @@ import pytest
 
 import wsd
 from harness.data.catalog import SAMPLE, load
-from harness.data.keys import read_keys
-from harness.data.nltk_packages import find_package
-from harness.data.synsets import load_synsets
+from harness.data.formats.keys import read_keys
+from harness.data.formats.nltk_packages import find_package
+from harness.data.formats.synsets import load_synsets
 from tests.usage.toys import instances, planned, save, swept
 
 pytestmark = pytest.mark.usefixtures("home")

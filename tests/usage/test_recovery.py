@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import wsd
-from harness.store import Results
-from launchers.claims import Claim, Owner
+from harness.runs.results import Results
+from launchers.state.claims import Claim, Owner
+from launchers.sweeps import sweep
 from tests.usage.projects import project
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -31,12 +32,12 @@ def interrupt_at(patch, owner, name, call):
 
 @pytest.mark.parametrize("stage", ["setting aside", "running", "reporting"])
 def test_an_interrupted_redo_goes_on_and_a_finished_one_starts_again(command, monkeypatch, stage):
-    from launchers import sweeping, worker
+    from launchers.execution import worker
 
     stages = {
         "setting aside": (Claim, "take_over", 2),
         "running": (worker, "carry_out", 3),
-        "reporting": (sweeping, "publish", 1),
+        "reporting": (sweep, "publish", 1),
     }
     command("sweep", grid := project("x"))
     with monkeypatch.context() as patch:

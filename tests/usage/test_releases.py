@@ -15,9 +15,9 @@ import pytest
 import wsd
 from harness.data.catalog import load
 from harness.evaluation.references import save_references
-from harness.store import Results, read_parquet, write_parquet
-from launchers.claims import Claim, Owner
-from tests.reporting.conftest import Lab
+from harness.runs.results import Results, read_parquet, write_parquet
+from launchers.state.claims import Claim, Owner
+from tests.fixtures.lab import Lab
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def author(tmp_path_factory, micro_encoder):
         ],
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("harness.reporting.tracking.collect", lambda *arguments, **options: None)
+        patch.setattr("harness.reporting.mlflow.tracking.collect", lambda *arguments, **options: None)
         wsd.sweep(lab.folder / "grid.yaml", results=lab.results.path)
     wsd.export("study", lab.folder / "release", results=lab.results.path)
     return lab

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness.reporting.sections.results import breakdowns
-from harness.store import read_parquet, write_parquet
+from harness.runs.results import read_parquet, write_parquet
 from tests.usage.toys import SENSES, instances, planned, save, swept
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -21,7 +21,7 @@ EDITS = {
 
 
 def sizes(study, *names, pooled=False):
-    return [len(study.basis(entry, names, pooled)) for entry in study.runs]
+    return [len(study.counted_instances(entry, names, pooled)) for entry in study.runs]
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -32,7 +32,7 @@ def test_an_edited_edition_is_the_same_instance(edit):
 
     block = {"method": "sent-cls", "encoder": TINY, "test": ["fixed.jsonl"]}
     study = planned(block | {"train": "other.jsonl", "dev": "test.jsonl"})
-    assert study.basis(study.runs[0], ["fixed"]).in_dev == 15 and sizes(study, "fixed", pooled=True) == [0]
+    assert study.counted_instances(study.runs[0], ["fixed"]).in_dev == 15 and sizes(study, "fixed", pooled=True) == [0]
     assert sizes(planned(block | {"train": "test.jsonl"}), "fixed") == [0]
 
 
@@ -64,7 +64,7 @@ def test_figures_on_other_gold_are_marked_as_not_comparable():
 def test_copies_of_training_instances_are_left_out_with_or_without_a_document(copies, document):
     save(train=TRAIN, test=[row | document for row in TRAIN[:copies] + TEST])
     study = planned({"method": "mfs", "train": "train.jsonl", "test": "test.jsonl"})
-    assert sizes(study, "test") == [20] and study.basis(study.runs[0], ["test"]).overlapping == copies
+    assert sizes(study, "test") == [20] and study.counted_instances(study.runs[0], ["test"]).overlapping == copies
 
 
 @pytest.mark.parametrize(("copies", "left"), [(1, 21), (4, 20)])

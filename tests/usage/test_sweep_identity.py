@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import wsd
-from harness.errors import InputError
-from harness.store import Results
-from launchers.lookup import open_grid
-from launchers.sweeping import run_sweep
+from harness.core.errors import InputError
+from harness.runs.results import Results
+from launchers.sweeps.opening import open_grid
+from launchers.sweeps.sweep import run_sweep
 from tests.usage.projects import BASELINES, edit, project, scores
 
 pytestmark = pytest.mark.usefixtures("home")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.store import Results
-from launchers.work_folders import use_work_dir
+from harness.runs.results import Results
+from launchers.state.work_folders import use_work_dir
 
 RUN = "model-0123456789ab"
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import yaml
 
-from harness.evaluation.ensembling import make_ensembles
 from harness.evaluation.references import save_references
 from harness.evaluation.study import Study
-from harness.methods.base import Context
-from harness.run_keys import write_keys
-from harness.running import carry_out
-from harness.spec.execution import Execution
-from harness.spec.grid import load_grid
-from harness.spec.resolving import resolve
-from harness.store import Results
+from harness.planning.grid import load_grid
+from harness.planning.resolving import resolve
+from harness.runner.ensembles import make_ensembles
+from harness.runner.single_run import carry_out
+from harness.runs.context import Context
+from harness.runs.execution import Execution
+from harness.runs.key_files import write_keys
+from harness.runs.results import Results
 
 CLUES = {"bank": ["loan", "mud"], "bat": ["cave", "ball"]}
 SENSES = [

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from harness.evaluation.study import Study
 from harness.reporting.document import Section
-from harness.reporting.sections import choices, costs, drift, lexical, questions, results, setup, status
+from harness.reporting.sections import choices, comparisons, costs, drift, lexical, results, setup, status
 
 SECTIONS: tuple[Callable[[Study], Section], ...] = (
     status.summary,
     results.results,
-    questions.questions,
+    comparisons.questions,
     results.beside_published,
     drift.drift,
     lexical.lexical_samples,

@@ -1,25 +1,25 @@
 """What `select` chose, and what the ensembles are made of."""
 
-from harness.evaluation.study import Study, Verdict
+from harness.evaluation.study import SelectionResult, Study
+from harness.planning.entries import grouped, systems_of, varying
 from harness.reporting.document import Row, Section, Table
 from harness.reporting.labels import axis_label, name_of, span, value_label
-from harness.spec.entries import grouped, systems_of, varying
-from harness.spec.filters import value_text
+from harness.runs.filters import value_text
 
 
 def selection(study: Study) -> Section:
-    if not (study.analysis.select and study.verdicts):
+    if not (study.analysis.select and study.selections):
         return Section("Selection")
     over = study.analysis.select.over
-    axes = list(dict.fromkeys(["method", *varying(verdict.contest.group for verdict in study.verdicts)]))
-    axes = [axis for axis in axes if any(axis in verdict.contest.group for verdict in study.verdicts)]
+    axes = list(dict.fromkeys(["method", *varying(verdict.contest.group for verdict in study.selections)]))
+    axes = [axis for axis in axes if any(axis in verdict.contest.group for verdict in study.selections)]
     header = [*map(axis_label, axes + over), "dev set", "runs", "dev F1", "choice"]
-    rows = [row for verdict in study.verdicts for row in _rows(verdict, axes)]
+    rows = [row for verdict in study.selections for row in _rows(verdict, axes)]
     notes = ["Other tables and the ensembles use the chosen runs. The rest are never shown with a test figure."]
     return Section("Selection", [Table("selection", "Mean dev F1", [header], rows, len(axes + over) + 1, notes)])
 
 
-def _rows(verdict: Verdict, axes: list[str]) -> list[Row]:
+def _rows(verdict: SelectionResult, axes: list[str]) -> list[Row]:
     return [
         [
             *(value_label(axis, verdict.contest.group.get(axis)) for axis in axes),

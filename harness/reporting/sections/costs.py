@@ -4,10 +4,10 @@ from statistics import fmean
 from typing import Any
 
 from harness.evaluation.study import Study
-from harness.reporting.cost_chart import CostChart
+from harness.planning.entries import Entry, systems_of, varying
+from harness.reporting.charts.cost import CostChart
 from harness.reporting.document import Block, Cell, Section, Table
 from harness.reporting.labels import axis_label, value_label
-from harness.spec.entries import Entry, systems_of, varying
 
 _Runs = list[dict[str, Any]]
 _TOTALS = {"tokens": ("tokens", ",.0f"), "operations": ("operations", ".1e"), "device_hours": ("device-hours", ",.3f")}

@@ -9,9 +9,9 @@ import numpy as np
 
 from harness.evaluation.rounds import Curves, curves_of, words_to_draw
 from harness.evaluation.study import Study
+from harness.planning.entries import Entry, grouped, varying
 from harness.reporting.document import Block, Figure, Row, Section, Table
 from harness.reporting.labels import name_of, setting_label
-from harness.spec.entries import Entry, grouped, varying
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,13 +5,13 @@ from statistics import fmean
 
 import numpy as np
 
+from harness.core.f1 import Figures
 from harness.data.inventory import is_listed
 from harness.evaluation.outcomes import Outcome
-from harness.evaluation.scorer import Figures
 from harness.evaluation.study import Study
+from harness.planning.entries import Entry, System, grouped, systems_of, varying
 from harness.reporting.document import Row, Section, Table
 from harness.reporting.labels import name_of
-from harness.spec.entries import Entry, System, grouped, systems_of, varying
 
 
 def lexical_samples(study: Study) -> Section:
@@ -27,7 +27,7 @@ def lexical_samples(study: Study) -> Section:
 
 
 def _is_lexical(outcome: Outcome | None) -> bool:
-    return outcome is not None and len(outcome.basis) > 0 and outcome.basis.table["lexical_sample"][0].as_py()
+    return outcome is not None and len(outcome.counted) > 0 and outcome.counted.table["lexical_sample"][0].as_py()
 
 
 def _outcomes(study: Study, system: System, name: str) -> list[Outcome]:
@@ -35,7 +35,7 @@ def _outcomes(study: Study, system: System, name: str) -> list[Outcome]:
 
 
 def _grains(study: Study, number: int, name: str, systems: Sequence[System], axes: Sequence[str]) -> list[Table]:
-    if _outcomes(study, systems[0], name)[0].basis.table["coarse_gold"].null_count:
+    if _outcomes(study, systems[0], name)[0].counted.table["coarse_gold"].null_count:
         return []
     rows: list[Row] = []
     for system in systems:
@@ -43,13 +43,13 @@ def _grains(study: Study, number: int, name: str, systems: Sequence[System], axe
         fine = fmean(Figures.of_credits(outcome.credits).f1 for outcome in outcomes)
         coarse = fmean(_coarse_f1(study, entry, name) for entry in system.entries)
         label = name_of(system.entries[0].own_settings(), axes)
-        rows.append([label, f"{len(outcomes[0].basis):,}", f"{fine:.1f}", f"{coarse:.1f}"])
+        rows.append([label, f"{len(outcomes[0].counted):,}", f"{fine:.1f}", f"{coarse:.1f}"])
     notes = ["A coarse answer is right if the sense map puts it under the same sense as a gold one."]
     return [Table(f"grains-{number}", f"F1 on {name} by grain", [["system", "n", "fine", "coarse"]], rows, 1, notes)]
 
 
 def _coarse_f1(study: Study, entry: Entry, name: str) -> float:
-    basis, test = study.basis(entry, [name]), entry.test(name)
+    basis, test = study.counted_instances(entry, [name]), entry.test(name)
     assert test is not None
     answers = study.results.run(entry.run.id).read_answers(test).take(basis.rows)
     right = is_listed(answers, np.arange(len(basis)), basis.table["coarse_gold"])
@@ -70,7 +70,7 @@ def _by_word(study: Study, number: int, name: str, systems: Sequence[System], ax
 
 
 def _credits_by_word(outcome: Outcome) -> dict[str, np.ndarray]:
-    words = outcome.basis.table["word"].to_pylist()
+    words = outcome.counted.table["word"].to_pylist()
     return {word: outcome.credits[rows] for word, rows in grouped(range(len(words)), words.__getitem__).items()}
 
 

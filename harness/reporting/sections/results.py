@@ -1,11 +1,11 @@
 """The tables of F1: the grid's own, the one with every system, and the breakdowns."""
 
 from harness.evaluation.study import Study
-from harness.reporting.bars import bar_figure
+from harness.reporting.charts.bars import bar_figure
 from harness.reporting.document import Block, Section
-from harness.reporting.pivot import Pivot
-from harness.reporting.tables import ResultsTable
-from harness.spec.analysis import POOLED, SUBSETS, Layout, Publication
+from harness.reporting.tables.pivot import Pivot
+from harness.reporting.tables.results_table import ResultsTable
+from harness.runs.analysis import POOLED, SUBSETS, Layout, Publication
 
 EVERYTHING = Layout(name="results", title="F1 of every system", figure=True)
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from harness.data.inventory import PARTS_OF_SPEECH
 from harness.evaluation.study import Study
-from harness.methods.resampling import pairs_drawn
+from harness.methods.cross_encoder.resampling import pairs_drawn
+from harness.planning.entries import grouped
 from harness.reporting.document import Block, Cell, Figure, Row, Section, Table, cells
 from harness.reporting.labels import RECIPE, axis_label, setting_label
-from harness.spec.entries import grouped
-from harness.spec.filters import value_text
+from harness.runs.filters import value_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

@@ -4,9 +4,9 @@ from collections import Counter
 
 from harness.evaluation.study import Study
 from harness.evaluation.ties import always_ties
+from harness.planning.entries import Entry, grouped, varying
 from harness.reporting.document import Section, Table
 from harness.reporting.labels import OUTDATED_NOTE, counted, name_of
-from harness.spec.entries import Entry, grouped, varying
 
 _MOST_LISTED, _MOST_NAMED = 50, 10
 
@@ -42,7 +42,7 @@ def _about_runs(study: Study) -> list[str]:
     names = {entry: name_of(entry.own_settings(), axes) for entry in finished}
     tied = [names[entry] for entry in finished if always_ties(study, entry)]
     silent = [
-        f"{outcome.unanswered():,} of {len(outcome.basis):,} in {name} by {names[entry]}"
+        f"{outcome.unanswered():,} of {len(outcome.counted):,} in {name} by {names[entry]}"
         for entry in finished
         for name in study.reported_sets(entry)
         if (outcome := study.outcome(entry, name)) and outcome.unanswered()
@@ -62,7 +62,7 @@ def _out_of_reach(study: Study) -> dict[str, int]:
     counts: dict[str, int] = {}
     users = {test: entry for entry in study.runs for test in entry.run.tests}
     for test, entry in users.items():
-        count = int((~study.basis(entry, [test.name]).table["reachable"].to_numpy()).sum())
+        count = int((~study.counted_instances(entry, [test.name]).table["reachable"].to_numpy()).sum())
         counts[test.name] = max(count, counts.get(test.name, 0))
     return {name: count for name, count in counts.items() if count}
 

@@ -1,0 +1,139 @@
+"""Comparing two things named on the command line: runs of any saved sweep, or files of answers."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from harness.core.errors import InputError
+from harness.core.f1 import weighted_credits
+from harness.data.formats.answer_files import read_answers, warn_of_strays
+from harness.data.formats.answer_sheets import AnswerSheet
+from harness.data.identity import edition_ids
+from harness.evaluation.answer_scoring import Gold
+from harness.evaluation.outcomes import CountedInstances, InstanceCredits, Outcome
+from harness.evaluation.significance import Difference, compare
+from harness.evaluation.study import Study
+from harness.planning.entries import REPLICATES, Entry, named_by, systems_of, varying
+from harness.runs.analysis import POOLED
+from harness.runs.filters import describe
+
+
+class Compared(NamedTuple):
+    dataset: str
+    test: Difference
+    dev_n: int = 0  # how many of the instances are dev instances
+    overlap_n: int = 0  # how many instances of the set a side saw in training
+    overlap_kept: bool = False
+    disputed: Mapping[str, int] = {}  # by the set whose gold decides, how many instances have other gold in another
+    outdated: bool = False  # whether a side's references are those of version 0.2
+
+
+class AnswerFile(NamedTuple):
+    path: Path
+
+    def credits(self, gold: Gold) -> np.ndarray:
+        answered = read_answers(self.path, gold.sheet)
+        answered.check_whole()
+        warn_of_strays([answered], gold.sheet.name)
+        return weighted_credits(gold.keys, answered.weights)
+
+
+class Runs:
+    """One run, or one system's seeds."""
+
+    def __init__(self, text: str, studies: Sequence[Study]) -> None:
+        self.text = text
+        study_of = {entry: study for study in studies for entry in study.entries}
+        found = named_by(text, list(study_of))
+        shown = [e for e in found if e not in study_of[e].passed_over and e not in study_of[e].undecided]
+        if not shown:
+            raise InputError(f"`select` has not chosen '{text}', so it has no test figures.")
+        judged = {entry.run.id for entry in shown if study_of[entry].has_gold(entry)}
+        shown = [entry for entry in shown if entry.run.id not in judged or study_of[entry].has_gold(entry)]
+
+        # Sweeps share runs. The copy that leaves out overlap and has the most test sets comes last, and is kept.
+        def merit(entry: Entry) -> tuple[bool, int, bool]:
+            study = study_of[entry]
+            return study.analysis.overlap == "exclude", len(entry.run.tests), not study.is_outdated(entry)
+
+        shown.sort(key=merit)
+        self._copies = {entry: study_of[entry] for entry in shown}
+        self.entries = {entry: study_of[entry] for entry in {entry.run.id: entry for entry in shown}.values()}
+        systems = systems_of(self.entries)
+        draws = {tuple(map(entry.settings.get, REPLICATES)) for entry in self.entries}
+        if len(systems) > 1 or len(draws) < len(self.entries):
+            axes = varying(system.settings for system in systems)
+            examples = "; ".join(describe({key: s.settings.get(key) for key in axes}) for s in systems[:6] if axes)
+            raise InputError(
+                f"'{text}' names runs that differ in more than their seed{f' ({examples})' if examples else ''}."
+                " Add settings to the filter, or name one sweep with --grid."
+            )
+
+    def test_names(self) -> list[str]:
+        first = next(iter(self.entries))
+        return [test.name for test in first.run.tests if all(entry.test(test.name) for entry in self.entries)]
+
+    def references(self, dataset: str) -> list[pa.Table]:
+        """Those of every sweep that has the runs, since each may mean another set by the name."""
+        return [study.reference(entry, dataset) for entry, study in self._copies.items() if entry.test(dataset)]
+
+    def outcomes(self, dataset: str, pool: Sequence[str]) -> list[Outcome]:
+        return [_finished(study, entry, dataset, pool) for entry, study in self.entries.items()]
+
+
+def _finished(study: Study, entry: Entry, dataset: str, pool: Sequence[str]) -> Outcome:
+    if (outcome := study.outcome(entry, dataset, pool)) is None:
+        raise InputError(f"{entry.run.id} has no result on {dataset} yet. Run `wsd sweep` again to finish it.")
+    return outcome
+
+
+def compare_files(a: AnswerFile, b: AnswerFile, gold: Gold, dataset: str) -> Compared | None:
+    first, second = ([InstanceCredits(np.arange(len(gold.keys)), side.credits(gold))] for side in (a, b))
+    test = compare(first, second)
+    return Compared(dataset, test) if test else None
+
+
+def compare_on(dataset: str, sides: Sequence[Runs | AnswerFile], pool: Sequence[str]) -> Compared | None:
+    """At least one side is runs, whose saved reference also judges a file. None if no instance counts for both."""
+    runs = [side for side in sides if isinstance(side, Runs)]
+    for name in pool if dataset == POOLED else [dataset]:
+        if len({np.sort(edition_ids(table)).tobytes() for side in runs for table in side.references(name)}) > 1:
+            raise InputError(
+                f"The runs were scored on different instances or gold keys of {name}. If two sweeps have sets of that"
+                " name, say which with --grid."
+            )
+    outcomes = {side: side.outcomes(dataset, pool) for side in runs}
+    bases = [outcome.counted for each in outcomes.values() for outcome in each]
+    entries = [(entry, study) for side in runs for entry, study in side.entries.items()]
+    disputed = {name: count for basis in bases for name, count in basis.disputed.items()}
+    if disputed and len({study.in_grid_order(pool) for _, study in entries}) > 1:
+        raise InputError(
+            f"{' and '.join(pool)} share instances with other gold, and the runs' grids list these sets in different"
+            " orders. Name one sweep with --grid, or one set with --test."
+        )
+    marks = [
+        [outcome.marks() for outcome in outcomes[side]]
+        if isinstance(side, Runs)
+        else [_file_marks(side, entries[0][1].reference(entries[0][0], dataset), bases[0], dataset)]
+        for side in sides
+    ]
+    if (test := compare(*marks)) is None:
+        return None
+    return Compared(
+        dataset,
+        test,
+        dev_n=max(basis.in_dev for basis in bases),
+        overlap_n=max(basis.overlapping for basis in bases),
+        overlap_kept=all(study.analysis.overlap == "keep" for _, study in entries),
+        disputed=disputed,
+        outdated=any(study.is_outdated(entry) for entry, study in entries),
+    )
+
+
+def _file_marks(file: AnswerFile, reference: pa.Table, basis: CountedInstances, dataset: str) -> InstanceCredits:
+    keys = dict(zip(reference["instance"].to_pylist(), reference["gold"].to_pylist(), strict=True))
+    gold = Gold(keys, AnswerSheet(dataset, keys, reference["lexical_sample"][0].as_py()))
+    return InstanceCredits(basis.identities, file.credits(gold)[basis.rows])

@@ -1,1 +1,0 @@
-"""Vectors from encoders that are not trained, and the small heads that are trained on them."""

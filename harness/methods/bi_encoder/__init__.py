@@ -1,0 +1,1 @@
+"""The bi-encoder: one encoder for contexts and one for glosses."""

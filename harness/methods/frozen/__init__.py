@@ -1,0 +1,1 @@
+"""The frozen bi-encoder: small heads that are trained on cached vectors."""

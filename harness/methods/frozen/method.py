@@ -1,0 +1,153 @@
+"""A bi-encoder whose encoders are not trained: each sentence and gloss is encoded once, and small heads learn."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from harness.core import ragged
+from harness.core.errors import Interrupted
+from harness.data.corpus import Corpus, Labelled
+from harness.data.examples import example_corpus
+from harness.data.inventory import Candidates
+from harness.data.overlap import Shown
+from harness.encoders.architectures import Reads
+from harness.methods.frozen.choices import Choices
+from harness.methods.trained import Predictor, Trained
+from harness.modeling.vectors.frozen_encoder import FrozenEncoder
+from harness.text.glosses import Gloss, shown_by
+from harness.text.sizes import Sizes, Workload
+from harness.text.token_cache import token_tables
+from harness.training.examples import Examples
+from harness.training.recipe import KeptEpoch, Rate, Recipe
+
+if TYPE_CHECKING:
+    from harness.methods.frozen.memory import Memory
+    from harness.methods.frozen.reader import Reader
+    from harness.training.trainable import Trainable
+
+
+class FrozenSettings(Recipe):
+    encoder: str = "FacebookAI/roberta-base"
+    gloss_encoder: str | None = "sentence-transformers/all-mpnet-base-v2"  # null: `encoder`
+    last_layers: PositiveInt = 6
+    passage_words: Annotated[NonNegativeInt | None, AfterValidator(lambda words: words or None)] = 150
+    gloss: Gloss = "synonyms"
+    train_on_examples: bool = True
+    related_weight: NonNegativeFloat = 1.0
+    negatives_weight: NonNegativeFloat = 3.0
+    prototypes: bool = True
+    hidden_size: Annotated[int, Field(ge=1, le=16_384)] = 512
+    epochs: PositiveInt = 3
+    batch_size: PositiveInt = 512
+    learning_rate: PositiveFloat = 2e-3
+    warmup: Rate = 0.05
+    weight_decay: NonNegativeFloat = 0.05
+    max_grad_norm: PositiveFloat | None = None
+    dropout: Rate | None = 0.3
+    keep_epoch: KeptEpoch = "last"
+
+
+class FrozenBiEncoder(Trained[FrozenSettings]):
+    Settings = FrozenSettings
+    revision = 1
+    kind = "log-probability"
+    reads_glosses = True
+    keeps_encoders_frozen = True
+
+    @classmethod
+    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+        return "glosses and examples" if settings["train_on_examples"] else shown_by(settings.get("gloss"))
+
+    @classmethod
+    def workloads(cls, settings: FrozenSettings, sizes: Sizes, *, training: bool) -> list[Workload]:
+        contexts = Workload(sizes.contexts(settings.max_length, shared=True))
+        glosses = Workload(sizes.glosses(settings.candidates, settings.gloss), encoder="gloss_encoder")
+        return [contexts, glosses] if training else [contexts]
+
+    @classmethod
+    def encoder_uses(cls, settings: FrozenSettings) -> list[tuple[str, Reads]]:
+        return [("encoder", "target"), ("gloss_encoder" if settings.gloss_encoder else "encoder", "mean")]
+
+    def prepare(self, corpora: Sequence[Corpus]) -> None:
+        """The vectors are left to the jobs, which may have GPUs."""
+        for corpus in corpora:
+            token_tables(self._reader.in_context(corpus), self.encoder_files(), None)
+            if self.settings.train_on_examples:
+                example_corpus(corpus.inventory)
+
+    def training_examples(self, train: Labelled) -> Examples:
+        train = train.take(self.instructive(train))
+        self._check_teaches(train, len(train))
+        examples = train.take(np.zeros(0, np.int64))
+        if self.settings.train_on_examples:
+            # Only of the training data's words, whose glosses are needed anyway.
+            examples = example_corpus(train.corpus.inventory)
+            theirs, ours = (data.corpus.candidates(self.settings.candidates) for data in (examples, train))
+            examples = examples.take(np.unique(theirs.instances[np.isin(theirs.senses, ours.senses)]))
+        with self._stopping_together():
+            self._memory, choices, self.cached_cost = self._reader.training(train, examples, self.settings.candidates)
+        return choices
+
+    def new_model(self) -> "Trainable":
+        from harness.methods.frozen.heads import Heads
+
+        settings = self.settings
+        return Heads(self._memory, settings.hidden_size, settings.dropout or 0.0, settings.negatives_weight)
+
+    def input_names(self, corpus: Corpus) -> list[Hashable]:
+        """None is shared between corpora. What costs time is their vectors, which are."""
+        return [(corpus.digest, row) for row in corpus.whole_rows().tolist()]
+
+    def candidate_scores(self, corpus: Corpus, candidates: Candidates, predict: Predictor) -> np.ndarray:
+        with self._stopping_together():
+            choices = self._reader.testing(self._memory, corpus, candidates)
+        logits = _logits(choices, predict)
+        return ragged.log_softmax(logits, candidates.offsets)
+
+    def reading_logits(self, corpus: Corpus) -> np.ndarray:
+        """Matches are trained against other words' glosses, and each sense's count is its prior."""
+        from harness.methods.frozen.reader import sense_tallies
+
+        candidates = corpus.candidates()
+        choices = replace(self._reader.testing(self._memory, corpus, candidates), matches_only=True)
+        priors = np.log(sense_tallies(self._memory, corpus.inventory, candidates)[0] + 0.5)
+        return ragged.reduce(np.logaddexp, _logits(choices, self.predict_trained) + priors, candidates.offsets, empty=0)
+
+    @cached_property
+    def _memory(self) -> "Memory":
+        from harness.methods.frozen.memory import Memory
+
+        return Memory.read(self.context.folder.weights)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from harness.methods.frozen.reader import Reader
+
+        settings = self.settings
+        contexts, glosses = (
+            FrozenEncoder(self.encoder_files(key), self.context.inputs[key], settings.max_length, self.context)
+            for key in ("encoder", "gloss_encoder" if settings.gloss_encoder else "encoder")
+        )
+        own = ("last_layers", "passage_words", "gloss", "related_weight", "prototypes")
+        return Reader(contexts, glosses, **{name: getattr(settings, name) for name in own})
+
+    @contextmanager
+    def _stopping_together(self) -> Iterator[None]:
+        """Processes encode at their own pace, and none may go on to wait for one that has stopped."""
+        processes, stopped = self._processes, False  # which also gives each process its own GPU
+        try:
+            yield
+        except Interrupted:
+            stopped = True
+        if processes.all_reduce_any(stopped)[0]:
+            raise Interrupted
+
+
+def _logits(choices: Choices, predict: Predictor) -> np.ndarray:
+    """One for each pair."""
+    return predict(choices, choices.width)[np.arange(choices.width) < np.diff(choices.offsets)[:, None]]

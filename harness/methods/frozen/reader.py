@@ -1,0 +1,167 @@
+"""From corpora to the `Choices` that the heads take. Reading the training data also gives the `Memory`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from harness.core import ragged
+from harness.core.costs import Cost
+from harness.core.ragged import chunks
+from harness.data.corpus import Corpus, Labelled, fingerprint
+from harness.data.inventory import CandidateRule, Candidates, Inventory, positions_in
+from harness.data.passages import in_passages
+from harness.methods.frozen.choices import Choices, features_of
+from harness.methods.frozen.memory import Memory, fit_whitening, unit, whitened
+from harness.methods.frozen.spilling import spilled
+from harness.methods.frozen.tallies import Tally
+from harness.modeling.vectors.cache import Vectors
+from harness.modeling.vectors.frozen_encoder import FrozenEncoder
+from harness.text.glosses import concept_texts
+
+_SAMPLED_CONTEXTS = 10_000  # for the mean and scale of each unit
+_FEWEST_DOCUMENTS = 10  # with fewer, leaving one out would leave too little, so a sentence is left out
+
+
+class _Concepts(NamedTuple):
+    """The distinct concepts among some pairs."""
+
+    rows: np.ndarray  # of the inventory's concepts
+    of_pair: np.ndarray
+    texts: list[str]
+    names: np.ndarray
+    categories: np.ndarray  # as hashes
+
+
+@dataclass(frozen=True)
+class Reader:
+    contexts: FrozenEncoder
+    glosses: FrozenEncoder
+    last_layers: int
+    passage_words: int | None
+    gloss: str | None
+    related_weight: float
+    prototypes: bool
+
+    def training(self, train: Labelled, examples: Labelled, rule: CandidateRule) -> tuple[Memory, Choices, Cost]:
+        """Every instance has a gold candidate. `examples` are the inventory's, which say nothing of frequency."""
+        parts, inventory = [data for data in (train, examples) if len(data)], train.corpus.inventory
+        lists = [data.corpus.candidates(rule) for data in parts]
+        counts = np.concatenate([each.counts for each in lists])
+        candidates = Candidates(np.concatenate([each.senses for each in lists]), ragged.offsets_of(counts))
+        right = np.concatenate([data.is_gold(each) for data, each in zip(parts, lists, strict=True)])
+        is_example = np.arange(len(counts)) >= len(train)
+
+        vectors = [self._targets(data.corpus) for data in parts]
+        sample = vectors[0].take(np.arange(0, len(train), 1 + len(train) // _SAMPLED_CONTEXTS)).astype(np.float32)
+        mean, scale = sample.mean(0), 1 / sample.std(0).clip(min=1e-4)
+        contexts = spilled(part for each in vectors for part in _standardised(each, mean, scale))
+        concepts = self._concepts(inventory, candidates.senses)
+        names, first, of_concept = np.unique(concepts.names, return_index=True, return_inverse=True)
+        encoded = self.glosses.texts([concepts.texts[row] for row in first])
+        glosses = encoded.take(np.arange(len(names)))[:, 0]
+        whitening = fit_whitening(glosses)
+
+        own = _documents(train.corpus)
+        documents = np.append(own, own.max() + 1 + np.arange(len(examples)))[candidates.instances]
+        senses, of_sense = np.unique(_sense_names(inventory, candidates.senses), return_inverse=True)
+        by_sense = Tally.of(of_sense, documents, right & ~is_example[candidates.instances], len(senses))
+        by_concept = Tally.of(of_concept[concepts.of_pair], documents, right, len(names))
+        prototypes = spilled(part * self.prototypes for part in by_concept.prototypes(contexts, candidates.instances))
+        memory = Memory(
+            *(mean, scale, *whitening, np.unique(concepts.categories)),
+            *(names, whitened(glosses, *whitening), prototypes[: len(names)], by_concept.counts()),
+            *(senses, by_sense.counts(), by_sense.documents()),
+        )
+        tallies = (by_sense.counts_elsewhere(), by_sense.documents_elsewhere(), by_concept.counts_elsewhere())
+        features = features_of(candidates, *tallies, is_example)
+        table, rows = self._table(memory, inventory, concepts), by_concept.prototype_rows()
+        choices = Choices(contexts, candidates.offsets, concepts.of_pair, rows, features, *table, prototypes, right)
+        return memory, choices, sum((each.cost() for each in vectors), encoded.cost())
+
+    def testing(self, memory: Memory, corpus: Corpus, candidates: Candidates) -> Choices:
+        contexts = np.concatenate([*_standardised(self._targets(corpus), memory.context_mean, memory.context_scale)])
+        concepts = self._concepts(corpus.inventory, candidates.senses)
+        known = _places(concepts.names, memory.concepts)
+        tallies = (
+            *sense_tallies(memory, corpus.inventory, candidates),
+            _or_zero(memory.concept_counts, known)[concepts.of_pair],
+        )
+        features = features_of(candidates, *tallies, np.zeros(len(corpus)))
+        table, prototypes = self._table(memory, corpus.inventory, concepts), _or_zero(memory.prototypes, known)
+        return Choices(contexts, candidates.offsets, concepts.of_pair, concepts.of_pair, features, *table, prototypes)
+
+    def in_context(self, corpus: Corpus) -> Corpus:
+        return in_passages(corpus, self.passage_words) if self.passage_words else corpus
+
+    def _targets(self, corpus: Corpus) -> Vectors:
+        return self.contexts.targets(self.in_context(corpus), self.last_layers)
+
+    def _concepts(self, inventory: Inventory, senses: np.ndarray) -> _Concepts:
+        rows, of_pair = np.unique(inventory.concepts.of_sense[senses], return_inverse=True)
+        texts = concept_texts(inventory.concepts, rows, self.gloss)
+        categories = inventory.concepts.table["category"].take(rows).to_pylist()
+        return _Concepts(rows, of_pair, texts, _hashes(texts), _hashes(categories))
+
+    def _table(self, memory: Memory, inventory: Inventory, concepts: _Concepts) -> tuple[np.ndarray, np.ndarray]:
+        """Each concept's vector and category. Of its related concepts, those that the memory holds count."""
+        known = _places(concepts.names, memory.concepts)
+        vectors = _or_zero(memory.glosses, known).astype(np.float32)
+        if len(new := np.flatnonzero(known < 0)):
+            encoded = self.glosses.texts([concepts.texts[row] for row in new]).take(np.arange(len(new)))[:, 0]
+            vectors[new] = whitened(encoded, memory.gloss_mean, memory.whitening)
+        linked, offsets = inventory.concepts.neighbours(concepts.rows)
+        rows, of_link = np.unique(linked, return_inverse=True)
+        places = _places(_hashes(concept_texts(inventory.concepts, rows, self.gloss)), memory.concepts)[of_link]
+        owners = ragged.owners(offsets)[places >= 0]
+        held, columns = np.unique(places[places >= 0], return_inverse=True)
+        weights = (self.related_weight / np.bincount(owners)[owners]).astype(np.float32)
+        mixing = sparse.csr_array((weights, (owners, columns)), shape=(len(vectors), len(held)))
+        vectors += mixing @ memory.glosses[held].astype(np.float32)
+        return unit(vectors), _places(concepts.categories, memory.categories) + 1
+
+
+def sense_tallies(memory: Memory, inventory: Inventory, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair, how often its sense was gold in training, and in how many documents."""
+    known = _places(_sense_names(inventory, candidates.senses), memory.senses)
+    return _or_zero(memory.sense_counts, known), _or_zero(memory.sense_documents, known)
+
+
+def _standardised(vectors: Vectors, mean: np.ndarray, scale: np.ndarray) -> Iterator[np.ndarray]:
+    """The mean over the layers, some rows at a time."""
+    import torch  # numpy is slow at half precision
+
+    for rows in chunks(len(vectors), 1024):
+        layers = torch.from_numpy(vectors.take(rows)).float()
+        yield layers.sub_(torch.tensor(mean)).mul_(torch.tensor(scale)).mean(1).half().numpy()
+
+
+def _documents(corpus: Corpus) -> np.ndarray:
+    """A number for each instance, shared by those that are left out together."""
+    sentences = corpus.column("sentence").to_numpy()
+    names = corpus.sentences["document"].take(sentences)
+    known = names.unique()
+    return positions_in(names, known) if len(known) >= _FEWEST_DOCUMENTS else sentences
+
+
+def _sense_names(inventory: Inventory, senses: np.ndarray) -> np.ndarray:
+    rows, of_pair = np.unique(senses, return_inverse=True)
+    lemmas, keys = (inventory.senses[name].take(rows).to_pylist() for name in ("lemma", "key"))
+    return _hashes([f"{lemma} {key}" for lemma, key in zip(lemmas, keys, strict=True)])[of_pair]
+
+
+def _hashes(texts: Sequence[str]) -> np.ndarray:
+    return np.array([fingerprint(text) for text in texts], np.int64)
+
+
+def _places(names: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return positions_in(pa.array(names), pa.array(known))
+
+
+def _or_zero(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    rows = table[places]
+    rows[places < 0] = 0
+    return rows

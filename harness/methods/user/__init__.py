@@ -1,0 +1,1 @@
+"""A user's own method: its code, and what its `fit` learnt."""

@@ -1,0 +1,161 @@
+"""Keeping what a user's own `fit` has learnt, so that the run scores later test sets and text without fitting again.
+
+The state is pickled, since it may be any Python object. It is only ever read along with the user's code.
+"""
+
+import hashlib
+import logging
+import pickle
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+from weakref import WeakKeyDictionary
+
+from harness.core.errors import InputError
+from harness.core.files import atomic
+from harness.data.corpus import Labelled
+from harness.methods.base import AnyMethod, Method
+from harness.methods.user.code import UserCode
+from harness.runs.results import RunFolder
+
+_STATE = "fit.pickle"  # in the run's weights, so that whatever moves or deletes those does the same to it
+_OUTCOME = "fit_saved"  # in the run's provenance. A run of an earlier version has none.
+_ADVICE = "Leave it out in `__getstate__`, and make it again in `__setstate__`"
+
+logger = logging.getLogger("harness")
+# For each of the user's modules and classes, the hashes of its variables before anything was fitted in this process.
+_unfitted: WeakKeyDictionary[Any, dict[str, bytes | None]] = WeakKeyDictionary()
+
+
+def has_own_fit(kind: type[AnyMethod]) -> bool:
+    return not _is_built_in(next(each for each in kind.__mro__ if "fit" in vars(each)))
+
+
+def check_fit_is_kept(run_id: str, folder: RunFolder) -> None:
+    """For a run that has scores. Fitting again might give another model than the one behind them."""
+    saved, redo = folder.read_provenance().get(_OUTCOME), f"`--redo {run_id}`"
+    if saved is False:
+        raise InputError(
+            f"What its `fit` learnt could not be saved (see its log), so it cannot score anything new. {_ADVICE};"
+            f" or add {redo} to fit it again."
+        )
+    if saved and not (folder.weights / _STATE).is_file():
+        raise InputError(f"What its `fit` learnt is gone, so it cannot score anything new. Add {redo} to fit it again.")
+
+
+def fit_once(method: AnyMethod, train: Labelled, dev: Labelled | None, *, save: bool) -> None:
+    """Restores what an earlier `fit` of this run learnt, or else fits. Only a holder of the run's claim may `save`."""
+    folder, given = method.context.folder, _given(method, train, dev)
+    for owner in _owners(method):
+        if owner not in _unfitted:
+            _unfitted[owner] = {name: _hash(value) for name, value in _variables(owner)}
+    if (path := folder.weights / _STATE).is_file():
+        _restore(method, given, path)
+        return
+    if folder.has_scores():
+        logger.warning(f"{folder.path.name} has no saved `fit`, so it is fitted again.")
+    method.fit(train, dev)
+    if save:
+        folder.update_provenance({_OUTCOME: _save(method, given, path)})
+
+
+def _save(method: AnyMethod, given: dict[str, Any], path: Path) -> bool:
+    """Returns whether it could. If not, the run still scores the sets that it has."""
+    import cloudpickle  # which, unlike pickle, takes lambdas and local functions
+
+    names = {id(value): name for name, value in given.items()}
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, value: Any) -> str | None:
+            return names.get(id(value))
+
+    try:
+        with atomic(path) as aside, aside.open("wb") as file:
+            Pickler(file).dump((_attributes(method), _changed_variables(method)))
+    except OSError:
+        raise
+    except Exception as error:
+        logger.warning(f"What `fit` learnt cannot be saved, so the run cannot score more later: {error}. {_ADVICE}.")
+        return False
+    return True
+
+
+def _restore(method: AnyMethod, given: dict[str, Any], path: Path) -> None:
+    with path.open("rb") as file:
+        try:
+            attributes, variables = _Unpickler(file, given).load()
+        except Exception as error:
+            raise InputError(
+                f"Cannot restore what `fit` learnt from {path}: {error!r}. Use the machine and libraries that the run"
+                f" had, or add `--redo {method.context.folder.path.name}` to fit it again."
+            ) from error
+    for owner, name, value in variables:
+        setattr(owner, name, value)
+    getattr(method, "__setstate__", vars(method).update)(attributes)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], given: dict[str, Any]) -> None:
+        super().__init__(file)
+        self._given = given
+
+    def persistent_load(self, name: str) -> Any:
+        return self._given[name]
+
+
+def _given(method: AnyMethod, train: Labelled, dev: Labelled | None) -> dict[str, Any]:
+    """What every process has anyway. The state refers to these by name, and holds no copy."""
+    given = {"method": method, "settings": method.settings, "context": method.context}
+    for name, data in (("train", train), ("dev", dev)):
+        if data is not None:
+            given |= {name: data, f"{name} corpus": data.corpus, f"{name} inventory": data.corpus.inventory}
+    return given
+
+
+def _attributes(method: AnyMethod) -> Any:
+    """The method's state, less what a built-in class makes again when it needs it."""
+    state, built_in = method.__getstate__(), filter(_is_built_in, type(method).__mro__)
+    lazy = {name for kind in built_in for name, value in vars(kind).items() if isinstance(value, cached_property)}
+    unsaved = lazy | set(method.unsaved_attributes)
+    return {name: value for name, value in state.items() if name not in unsaved} if isinstance(state, dict) else state
+
+
+def _changed_variables(method: AnyMethod) -> list[tuple[Any, str, Any]]:
+    """`fit` may also learn into a variable of a class or a module, as `self.counts[word] += 1` can."""
+    return [
+        (owner, name, value)
+        for owner in _owners(method)
+        for name, value in _variables(owner)
+        if _hash(value) != _unfitted.get(owner, {}).get(name)
+    ]
+
+
+def _owners(method: AnyMethod) -> list[Any]:
+    """The user's modules that are imported by now, and the method's classes in them."""
+    code = sys.modules[type(method).__module__].__loader__
+    modules = code.modules if isinstance(code, UserCode) else {}
+    return [*modules.values(), *(kind for kind in type(method).__mro__ if kind.__module__ in modules)]
+
+
+def _variables(owner: Any) -> Iterator[tuple[str, Any]]:
+    for name, value in list(vars(owner).items()):
+        is_code = isinstance(value, ModuleType | type) or hasattr(type(value), "__get__")
+        if not (is_code or name.startswith(("__", "_abc_"))):
+            yield name, value
+
+
+def _hash(value: Any) -> bytes | None:
+    """None for what cannot be pickled, such as a connection."""
+    import cloudpickle
+
+    try:
+        return hashlib.blake2b(cloudpickle.dumps(value)).digest()
+    except Exception:
+        return None
+
+
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == Method.__module__.partition(".")[0]

@@ -1,0 +1,1 @@
+"""Running a pretrained encoder fast: packed sequences, an adapter for each family, and heads."""

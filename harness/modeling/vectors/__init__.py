@@ -1,0 +1,1 @@
+"""Vectors from encoders that are not trained, and their cache."""

@@ -1,0 +1,176 @@
+"""A grid file, and its expansion into one request for each combination of settings."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from harness.core.errors import InputError, unknown
+from harness.core.files import digest
+from harness.core.locations import GRIDS, PUBLISHED, existing_path, file_or_shipped
+from harness.core.settings import Settings
+from harness.core.yaml_models import place_of, read_yaml, validate
+from harness.core.yaml_parser import parse_yaml
+from harness.data.catalog import locate
+from harness.data.text import composed
+from harness.encoders.locate import locate_encoder
+from harness.methods.loading import NamedMethod, file_settings, find_method
+from harness.methods.registry import all_setting_names
+from harness.runs.analysis import Analysis, Publication
+from harness.runs.filters import listed
+from harness.runs.spec import ANSWERS, CORPUS_SETTINGS, ENCODER_SETTINGS
+
+T = TypeVar("T")
+
+MAX_RUNS = 100_000
+PLAIN_LISTS = ("test", "words")
+# A sweep's folder stands beside these in the results folder.
+_RESERVED_NAMES = ("runs", "references", "set-aside")
+
+Overrides = Sequence[str] | Mapping[str, Any]  # `KEY=VALUE` texts, or values by their key
+
+
+def usable_as_folder(name: str) -> str:
+    name = composed(name)
+    if not re.fullmatch(r"\w[\w .+=-]{0,99}", name) or name.lower() in _RESERVED_NAMES or name.startswith("mlflow."):
+        reserved = ", ".join(_RESERVED_NAMES)
+        raise ValueError(f"use up to 100 letters, digits, spaces and `_.+=-`, and none of the names {reserved}")
+    return name
+
+
+class Grid(Analysis):
+    name: Annotated[str, BeforeValidator(str), AfterValidator(usable_as_folder)]
+    defaults: Annotated[dict[str, Any], BeforeValidator(lambda block: block or {})] = {}  # noqa: RUF012
+    grid: Annotated[
+        list[dict[str, Any]],
+        BeforeValidator(lambda blocks: [blocks] if isinstance(blocks, dict) else blocks),
+        Field(min_length=1),
+    ]
+
+    def analysis(self) -> Analysis:
+        return Analysis(**{field: getattr(self, field) for field in Analysis.model_fields})
+
+
+class Trial(Grid):
+    """A grid after `--set`."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One run as the grid asks for it. Corpora, encoders and files are sources that hold from any working directory."""
+
+    method: NamedMethod
+    settings: Settings
+    tests: tuple[str, ...]
+
+
+def load_grid(text: str, overrides: Overrides = (), name: str | None = None) -> tuple[Grid, Path]:
+    """The grid with this path or shipped name after `KEY=VALUE` overrides, and the path of its file."""
+    path = file_or_shipped("grid", text, GRIDS)
+    content = read_yaml(path)
+    if content.get("name") in (None, ""):
+        content["name"] = path.stem
+    content["published"] = [_publication(str(name), path.parent) for name in listed(content.get("published") or [])]
+    grid = validate(Grid, content, path)
+    changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
+    if changes or name:
+        # A trial gets a name of its own, so that it never replaces the real report.
+        renamed = name or f"{grid.name[:90]}-{digest(repr(sorted(changes.items())))[:6]}"
+        changed = dict(grid) | {"name": renamed, "grid": [block | changes for block in grid.grid]}
+        grid = validate(Trial if changes else Grid, changed, "--name")
+    return grid, path
+
+
+def _publication(text: str, beside: Path) -> Publication:
+    path = file_or_shipped("published study", str(beside / text) if (beside / text).is_file() else text, PUBLISHED)
+    return validate(Publication, read_yaml(path), path)
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, such as epochs=2 or 'seed=[1, 2]'; found '{text}'.")
+    return key.strip(), parse_yaml(value, f"--set {key}")
+
+
+def expand(grid: Grid, path: Path) -> Iterator[Request]:
+    """Blocks add up and a block's lists multiply. A setting that a method lacks is dropped for it."""
+    blocks = list(_blocks(grid, path))
+    corpus, encoder = (cache(partial(find, beside=path.parent)) for find in (locate, locate_encoder))
+    file, method_named = (
+        cache(partial(_locate_file, beside=path.parent)),
+        cache(partial(find_method, beside=path.parent)),
+    )
+    methods = [
+        [_found(method_named, path, "method", str(name).strip()) for name in block.pop("method")] for block in blocks
+    ]
+    _check_keys(blocks, [method for each in methods for method in each], path)
+    for block, its_methods in zip(blocks, methods, strict=True):
+        tests = tuple(dict.fromkeys(_found(corpus, path, "test", str(test)) for test in block.pop("test")[0]))
+        for method in its_methods:
+            model = method.kind.Settings
+            finders: dict[str, Callable[..., Any]] = dict.fromkeys(file_settings(model), file)
+            finders |= dict.fromkeys(CORPUS_SETTINGS, corpus) | dict.fromkeys(ENCODER_SETTINGS, encoder)
+            axes = {key: values for key, values in block.items() if key in model.model_fields}
+            axes |= {ANSWERS: [method.answers]} if method.answers else {}
+            for values in itertools.product(*axes.values()):
+                settings = validate(model, dict(zip(axes, values, strict=True)), path, method.name)
+                sources = {
+                    key: _found(find, path, key, text)
+                    for key, find in finders.items()
+                    if (text := getattr(settings, key, None))
+                }
+                yield Request(method, settings.model_copy(update=sources), tests)
+
+
+def _found(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
+    """What a setting names, or an error that says where the grid names it."""
+    try:
+        return find(text)
+    except InputError as error:
+        raise InputError(f"{place_of(path, key, text)}: {error}") from error
+
+
+def _blocks(grid: Grid, path: Path) -> Iterator[dict[str, list[Any]]]:
+    count = 0
+    for block in grid.grid:
+        axes = _axes(grid.defaults | block, path)
+        if (count := count + math.prod(map(len, axes.values()))) > MAX_RUNS:
+            raise InputError(f"{path} expands to {count:,} combinations or more. The limit is {MAX_RUNS:,}: split it.")
+        yield axes
+
+
+def _locate_file(text: Path, beside: Path) -> Path:
+    path = existing_path(str(text), beside)
+    if path is None or not path.is_file():
+        raise InputError(f"There is no file '{text}' beside the grid or in the working directory.")
+    return path
+
+
+def _check_keys(blocks: Sequence[dict[str, Any]], methods: Sequence[NamedMethod], path: Path) -> None:
+    own = {key for method in methods if method.code for key in method.kind.Settings.model_fields}
+    known = ["method", "test", *sorted({*all_setting_names(), *own})]
+    for key in (key for block in blocks for key in block if key not in known):
+        raise InputError(f"{place_of(path, key)}: {unknown('setting', key, known)}")
+
+
+def _axes(block: dict[str, Any], path: Path) -> dict[str, list[Any]]:
+    """Each setting's values. A plain list is a single value."""
+    axes = {}
+    for key, value in ({"test": "all"} | block).items():
+        values = value if isinstance(value, list) else [value]
+        if not values:
+            raise InputError(f"{place_of(path, key)}: '{key}' is an empty list.")
+        if any(isinstance(each, dict) or (isinstance(each, list) and key in ("method", "test")) for each in values):
+            raise InputError(f"{place_of(path, key)}: '{key}' takes a value or a flat list of values.")
+        axes[key] = [values] if key in PLAIN_LISTS and value is not None else values
+    if "method" not in axes or axes["test"] == [None]:
+        _check_keys([axes], [], path)  # a misspelling is the likelier cause
+        raise InputError(f"{path}: every block of `grid` needs a `method` and a `test`, of its own or in `defaults`.")
+    return axes

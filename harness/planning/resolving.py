@@ -1,0 +1,179 @@
+"""From a grid to its runs: reading what it names, checking it, and giving each run its id."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.files import digest
+from harness.data.catalog import CORPORA, corpus_name, load
+from harness.data.coverage import check_inventory
+from harness.data.overlap import Shown
+from harness.data.subsets import Selection, check_words
+from harness.encoders.locate import encoder_version
+from harness.methods.answers import check_answers
+from harness.methods.cross_encoder.methods import PairSettings
+from harness.methods.cross_encoder.resampling import check_pair_count
+from harness.methods.encoder_checks import EncoderChecks
+from harness.methods.loading import NamedMethod, file_settings
+from harness.planning.checks import check_analysis
+from harness.planning.entries import entries_of, grouped
+from harness.planning.grid import Grid, Request, Trial, expand
+from harness.runs.analysis import POOLED
+from harness.runs.filters import listed
+from harness.runs.spec import ANSWERS, CODE, CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, TestSet, run_id
+
+_REFERENCE_REVISION = 3  # raise it when a reference gains a column, or one is worked out differently
+
+
+def resolve(grid: Grid, path: Path) -> Sweep:
+    """Reads or checks every corpus and encoder that the grid names. Equal runs merge, and share their test sets."""
+    requests = list(expand(grid, path))
+    resolver = _Resolver()
+    runs: dict[str, Run] = {}
+    order: dict[str, None] = {}
+    for request in requests:
+        run = resolver.run(request)
+        order |= dict.fromkeys(test.name for test in run.tests)
+        if earlier := runs.get(run.id):
+            run = earlier.model_copy(update={"tests": tuple(dict.fromkeys(earlier.tests + run.tests))})
+        runs[run.id] = run
+    planned = tuple(runs.values())
+    resolver.check_answer_files(planned)
+    check_analysis(grid.analysis(), entries_of(planned), str(path), trial=isinstance(grid, Trial))
+    if not isinstance(grid, Trial):
+        resolver.check_curves(grid.curves, planned)
+    counts = resolver.counts(planned)
+    return Sweep(name=grid.name, runs=planned, analysis=grid.analysis(), counts=counts, test_order=tuple(order))
+
+
+class _Resolver:
+    """Loads each corpus once, however many runs name it."""
+
+    def __init__(self) -> None:
+        self._named: dict[str, tuple[str, str]] = {}
+        self._methods: dict[str, tuple[str, ...]] = {}
+        self._corpus = cache(load)
+        self._encoders = EncoderChecks()
+        self._file_version = cache(lambda kind, source: kind.file_version(Path(source)))
+        self._check_pairs = cache(
+            lambda source, selection, rule, alpha: check_pair_count(
+                selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha
+            )
+        )
+        self._has_pos = cache(lambda source: self._corpus(source).corpus.has_pos())
+        self._check_inventory = cache(self._check_gold)
+        self._test_set = cache(self._describe_test_set)
+        self._check_words = cache(lambda source, words: check_words([self._corpus(source).corpus], words, "words"))
+
+    def run(self, request: Request) -> Run:
+        method, settings = request.method, request.settings.resolved()
+        kind = method.kind
+        inputs = {key: self._corpus(source).digest for key, source in _given(settings, CORPUS_SETTINGS)}
+        inputs |= {key: encoder_version(source) for key, source in _given(settings, ENCODER_SETTINGS)}
+        inputs |= {key: self._file_version(kind, path) for key, path in _given(settings, file_settings(kind.Settings))}
+        if method.code and method.code_digest:
+            _check_own_values(method, settings, inputs)
+            settings[CODE], inputs[CODE] = method.code, method.code_digest
+        inputs |= self._encoders.inputs(method.name, kind, request.settings, inputs)
+        self._check_name(method.name, inputs)
+        selection = Selection.of(settings)
+        for _, source in _given(settings, CORPUS_SETTINGS):
+            self._check_words(source, selection.words)
+        self._check_senses(request, settings)
+        self._check_pos(request, settings)
+        if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
+            self._check_pairs(pairs.train, selection, pairs.candidates, pairs.alpha)
+        for source in (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))):
+            self._check_inventory(source, settings.get("train"), selection.words)
+        seen = inputs.get("train"), kind.shown_texts(settings)
+        return Run(
+            id=run_id(method.name, kind.revision, settings, inputs),
+            method=method.name,
+            revision=kind.revision,
+            settings=settings,
+            inputs=inputs,
+            tests=tuple(self._test_set(source, seen, selection) for source in request.tests),
+            dev=self._test_set(settings["dev"], seen, selection) if settings.get("dev") else None,
+        )
+
+    def check_curves(self, words: Sequence[str], runs: Iterable[Run]) -> None:
+        sources = {test.source for run in runs for test in run.tests}
+        if words:
+            check_words([self._corpus(source).corpus for source in sorted(sources)], words, "curves")
+
+    def check_answer_files(self, runs: Iterable[Run]) -> None:
+        """Each file against all the sets that the grid scores it on."""
+        for same in grouped((run for run in runs if ANSWERS in run.inputs), lambda run: run.method).values():
+            sources = dict.fromkeys(test.source for run in same for test in run.tests)
+            check_answers(Path(same[0].settings[ANSWERS]), [*map(self._corpus, sources)])
+
+    def counts(self, runs: Iterable[Run]) -> dict[str, dict[str, int]]:
+        sources = (
+            source for run in runs for source in (run.settings.get("train"), *(t.source for t in run.scored_sets()))
+        )
+        return {
+            corpus_name(source): self._corpus(source).corpus.counts() for source in dict.fromkeys(sources) if source
+        }
+
+    def _check_name(self, name: str, inputs: dict[str, str]) -> None:
+        meaning = (name, inputs.get(CODE, ""), inputs.get(ANSWERS, ""))
+        if self._methods.setdefault(name.lower(), meaning) != meaning:
+            raise InputError(
+                f"Two different methods are called '{name}'. Rename a class, or write FILE:NAME for answers."
+            )
+
+    def _check_senses(self, request: Request, settings: dict[str, Any]) -> None:
+        for source in (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))):
+            if len(self._corpus(source).corpus.inventory):
+                continue
+            if request.method.kind.reads_glosses or "train" not in settings:
+                raise InputError(
+                    f"{request.method.name} needs a dictionary of senses, and {corpus_name(source)} has none. Put"
+                    " X.dictionary.xml beside the lexical-sample file X, or use a method such as mfs or knn."
+                )
+
+    def _check_gold(self, source: str, train: str | None, words: tuple[str, ...] | None) -> None:
+        data = self._corpus(source)
+        if source not in CORPORA or not len(data.corpus.inventory):
+            with_senses = data.with_senses_of(self._corpus(train or source))
+            check_inventory(Selection(words, None, None, None).for_testing(with_senses), source)
+
+    def _check_pos(self, request: Request, settings: dict[str, Any]) -> None:
+        """A method that learns each word apart would take `bank` and `bank.n` for two, and learn nothing."""
+        if settings.get("train") and not request.method.kind.reads_glosses:
+            sources = (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS)))
+            if len(kinds := {self._has_pos(source): corpus_name(source) for source in sources}) > 1:
+                raise InputError(
+                    f"{request.method.name} matches words by lemma and part of speech, which {kinds[True]} has and"
+                    f" {kinds[False]} lacks. Give `pos` in both, or in neither."
+                )
+
+    def _describe_test_set(self, source: str, seen: tuple[str | None, Shown], selection: Selection) -> TestSet:
+        """`seen` is the training corpus's digest, and what the method is shown of the inventory."""
+        data, name = self._corpus(source), corpus_name(source)
+        self._check_words(source, selection.words)
+        if name == POOLED:
+            raise InputError(f"Reports use the name '{POOLED}' for all test sets together. Rename {source}.")
+        # Names become file names, and some file systems ignore letter case.
+        first_source, first_digest = self._named.setdefault(name.lower(), (source, data.digest))
+        if first_digest != data.digest:
+            raise InputError(f"Two different test sets are called '{name}': {first_source} and {source}. Rename one.")
+        reference = digest(_REFERENCE_REVISION, data.digest, seen, selection, data.sense_map)
+        return TestSet(
+            name=corpus_name(first_source), source=first_source, digest=data.corpus.digest, reference=reference
+        )
+
+
+def _check_own_values(method: NamedMethod, settings: dict[str, Any], inputs: dict[str, str]) -> None:
+    """A setting becomes a cell of a table, and a part of an id that is the same on every machine."""
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            raise InputError(f"{method.name}: '{key}' needs to be a number, text, a truth value or a list of them.")
+        if key not in inputs and any(isinstance(each, str) and each.startswith("/") for each in listed(value)):
+            raise InputError(f"{method.name}: '{key}' is a path. Give it the type `Path`, so that its content counts.")
+
+
+def _given(settings: dict[str, Any], keys: Iterable[str]) -> list[tuple[str, str]]:
+    return [(key, settings[key]) for key in keys if settings.get(key)]

@@ -1,0 +1,1 @@
+"""Copying runs and reports to MLflow."""

@@ -1,0 +1,1 @@
+"""Tables of results: their layout, cells and notes."""

@@ -1,0 +1,1 @@
+"""Making scores: by carrying out a run, or by combining the scores of an ensemble's members."""

@@ -1,0 +1,1 @@
+"""What a run is, and what it leaves in the results folder."""

@@ -1,0 +1,133 @@
+"""The blocks of a grid that say what to compute from finished runs."""
+
+import re
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from harness.core.errors import unknown
+from harness.core.yaml_models import Strict
+from harness.runs.filters import Filter, Value, keys_of, listed, value_text
+
+POOLED = "pooled"  # stands for all of a run's test sets together: each instance once, and no dev instance
+
+Names = Annotated[list[str], BeforeValidator(listed)]
+Rule = Literal["logit-sum", "probability-mean", "majority-vote", "rank-vote"]
+Subset = Literal["noun", "verb", "adj", "adv", "first_sense", "other_sense", "unseen_sense", "unseen_word"]
+Measure = Literal["f1", "precision", "recall", "macro_f1", Subset]
+SUBSETS: tuple[Subset, ...] = get_args(Subset)
+
+
+def _usable_as_file(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,59}", name):
+        raise ValueError("use up to 60 letters, digits and `_.+-`, since it also names a file")
+    return name
+
+
+def _text_keys(labels: Any) -> Any:
+    if not isinstance(labels, dict):
+        return labels
+    return {value_text(key): str(label) for key, label in labels.items()}
+
+
+def _blocks(value: Any) -> Any:
+    return [] if value is None else listed(value)
+
+
+FileName = Annotated[
+    str, BeforeValidator(lambda name: "" if name is None else str(name)), AfterValidator(_usable_as_file)
+]
+Rival = Annotated[
+    Annotated[Filter, Tag("filter")] | Annotated[Literal["members", "best-member"], Tag("word")],
+    Discriminator(lambda value: "word" if isinstance(value, str) else "filter"),
+]
+
+
+class AnalysisBlock(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, content: Any) -> Any:
+        for key in content if isinstance(content, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(str(unknown("key", key, cls.model_fields)).removesuffix("."))
+        return content
+
+
+class Ensemble(AnalysisBlock):
+    name: FileName
+    members: Filter
+    per: Names = Field(default_factory=list)
+    combine: Rule = "logit-sum"
+
+
+class Select(AnalysisBlock):
+    over: Annotated[Names, Field(min_length=1)]
+    per: Names | None = None  # null: every other setting, so that only seeds are averaged
+
+
+class Comparison(AnalysisBlock):
+    question: str
+    a: Filter
+    b: Rival
+    per: Names | None = None  # null: every setting that neither filter names
+    test: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: [POOLED])
+
+
+class Layout(AnalysisBlock):
+    """A table. Its axes are settings, `dataset` and `measure`; one that varies and has no place joins the rows."""
+
+    name: FileName
+    title: str | None = None
+    where: Filter | None = None
+    test: Names | None = None
+    measures: Annotated[list[Measure], BeforeValidator(listed), Field(min_length=1)] = ["f1"]  # noqa: RUF012
+    rows: Names = Field(default_factory=list)
+    columns: Names = Field(default_factory=lambda: ["dataset"])
+    order: dict[str, Annotated[list[Value], BeforeValidator(listed)]] = Field(default_factory=dict)
+    labels: Annotated[dict[str, str], BeforeValidator(_text_keys)] = Field(default_factory=dict)
+    baseline: Filter | None = None
+    intervals: bool = True
+    figure: bool = False
+
+
+class EstimatedCost(AnalysisBlock):
+    operations: Annotated[float, Field(gt=0, allow_inf_nan=False)]  # of training
+    basis: str  # the facts that it is derived from
+
+
+class PublishedResult(AnalysisBlock):
+    settings: dict[str, Value]
+    f1: dict[str, float]
+    caveat: str | None = None
+    # These are for the figure of cost, which takes only a result whose instances are known to be ours.
+    name: str | None = None
+    n: dict[str, int] = Field(default_factory=dict)
+    cost: EstimatedCost | None = None
+
+
+class Publication(Strict):
+    """Figures that others printed, and the table in which ours stand beside them."""
+
+    name: str
+    source: str
+    conditions: str
+    table: Layout
+    results: list[PublishedResult]
+    recipe: dict[str, Value] = Field(default_factory=dict)
+    counts: dict[str, dict[str, int]] = Field(default_factory=dict)
+
+
+class Analysis(Strict):
+    overlap: Literal["exclude", "keep"] = "exclude"
+    select: Select | None = None
+    ensembles: Annotated[list[Ensemble], BeforeValidator(_blocks)] = Field(default_factory=list)
+    comparisons: Annotated[list[Comparison], BeforeValidator(_blocks)] = Field(default_factory=list)
+    tables: Annotated[list[Layout], BeforeValidator(_blocks)] = Field(default_factory=list)
+    curves: Annotated[Names, AfterValidator(lambda words: [word.lower() for word in words])] = Field(
+        default_factory=list
+    )  # the words whose accuracy is drawn by round
+    published: list[Publication] = Field(default_factory=list)
+
+    def free_settings(self, clauses: Filter) -> set[str]:
+        """The settings in which two compared systems may differ: those that the filters name or `select` chose."""
+        return keys_of(clauses) | set(self.select.over if self.select else ())

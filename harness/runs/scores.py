@@ -1,0 +1,87 @@
+"""What every method produces: a score for each (instance, candidate sense). Answers and probabilities follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from harness.core import ragged
+from harness.data.cache import flat
+from harness.data.corpus import Corpus
+from harness.data.inventory import Candidates
+
+ScoreKind = Literal["margin", "log-probability", "votes"]
+_OPTIONAL = {"item": "items", "round_answers": "round_answers"}  # stored columns, and their fields
+
+
+@dataclass(frozen=True)
+class Scores:
+    """An instance with no candidate, or only NaN scores, is unanswered."""
+
+    kind: ScoreKind
+    instances: pa.Array  # ids
+    senses: pa.Array  # every instance's candidate keys, joined, in the order that breaks ties
+    values: np.ndarray  # one for each of `senses`
+    offsets: np.ndarray
+    items: pa.Array | None = None  # in a lexical sample, each instance's word as key files spell it
+    round_answers: pa.Array | None = None  # from a method that iterates: each instance's list of answers, by round
+
+    @classmethod
+    def of(cls, kind: ScoreKind, corpus: Corpus, candidates: Candidates, values: np.ndarray) -> "Scores":
+        if values.shape != candidates.senses.shape:
+            raise ValueError(f"Expected {len(candidates.senses)} scores, one a candidate, and got {values.shape}.")
+        senses = corpus.inventory.keys.take(candidates.senses)
+        instances = corpus.column("id").combine_chunks()
+        return cls(kind, instances, senses, values.astype(np.float32), candidates.offsets, corpus.items())
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return ragged.owners(self.offsets)
+
+    def _best(self) -> np.ndarray:
+        """For each pair, the highest score of its instance."""
+        return ragged.reduce(np.fmax, self.values, self.offsets, empty=np.nan)[self._owners]
+
+    def answers(self) -> pa.Array:
+        """Each instance's best sense key, or null."""
+        winner = ragged.first_true(self.values == self._best(), self.offsets)
+        return self.senses.take(pa.array(winner, mask=winner < 0))
+
+    def key_text(self) -> str:
+        """The answers in the format of the corpus's official scorer."""
+        columns = [column.to_pylist() for column in (self.items, self.instances, self.answers()) if column is not None]
+        return "".join(" ".join(line) + "\n" for line in zip(*columns, strict=True) if line[-1] is not None)
+
+    def probabilities(self) -> np.ndarray:
+        """A distribution over each instance's candidates: shares of the votes, or a softmax. NaN if unanswered."""
+        values, best = self.values.astype(np.float64), self._best()
+        with np.errstate(invalid="ignore"):
+            if self.kind == "votes":
+                weights = np.where(best == 0, 1.0, values)
+            else:
+                weights = np.where(values == best, 1.0, np.exp(values - best))
+            weights = np.where(np.isnan(values), 0.0, weights)
+            return weights / ragged.reduce(np.add, weights, self.offsets, empty=1.0)[self._owners]
+
+    def to_table(self) -> pa.Table:
+        offsets = pa.array(self.offsets, pa.int32())
+        columns = {
+            "instance": self.instances,
+            "answer": self.answers(),
+            "senses": pa.ListArray.from_arrays(offsets, self.senses),
+            "scores": pa.ListArray.from_arrays(offsets, self.values),
+        }
+        columns |= {name: getattr(self, field) for name, field in _OPTIONAL.items() if getattr(self, field) is not None}
+        return pa.table(columns, metadata={"kind": self.kind})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Scores":
+        senses, offsets = flat(table["senses"])
+        kind = table.schema.metadata[b"kind"].decode()
+        optional = {
+            field: table[name].combine_chunks() for name, field in _OPTIONAL.items() if name in table.schema.names
+        }
+        values = flat(table["scores"])[0].to_numpy()
+        return cls(kind, table["instance"].combine_chunks(), senses, values, offsets, **optional)

@@ -1,0 +1,98 @@
+"""Runs and sweeps, resolved: every input is pinned by its content, and every run has its id."""
+
+import os
+from typing import Any
+
+from pydantic import Field
+
+from harness.core.errors import InputError
+from harness.core.files import digest
+from harness.core.yaml_models import Strict
+from harness.data.catalog import corpus_name, load
+from harness.data.corpus import Labelled
+from harness.data.subsets import Selection
+from harness.encoders.locate import encoder_name
+from harness.runs.analysis import Analysis
+
+CORPUS_SETTINGS = ("train", "dev")
+ENCODER_SETTINGS = ("encoder", "gloss_encoder")
+# The settings by which a run names a user's class, or a file of answers.
+CODE, ANSWERS = "code", "answers"
+# Stands among a run's inputs if the run continues from the `token-cls` head in its encoder's folder.
+HEAD = "encoder_head"
+
+
+class TestSet(Strict):
+    name: str
+    source: str
+    digest: str  # of the text without gold, which is what scores are keyed by
+    reference: str  # names what evaluation needs: the gold, and how the set relates to the run's training data
+
+
+class Run(Strict):
+    id: str
+    method: str
+    revision: int
+    settings: dict[str, Any]  # corpora, encoders, files and a user's code by source
+    inputs: dict[str, str]  # for each such setting, the digest or commit of what it names
+    tests: tuple[TestSet, ...] = ()
+    dev: TestSet | None = None  # scored like a test set, so that settings can be chosen on it
+
+    def scored_sets(self) -> tuple[TestSet, ...]:
+        return self.tests if self.dev is None or self.dev in self.tests else (*self.tests, self.dev)
+
+    def named_settings(self) -> dict[str, Any]:
+        """The method and settings as reports show them, with no paths."""
+        namers = dict.fromkeys(CORPUS_SETTINGS, corpus_name) | dict.fromkeys(ENCODER_SETTINGS, encoder_name)
+        named = {key: namers.get(key, os.path.basename)(self.settings[key]) for key in self.inputs if key != HEAD}
+        shown = {"method": self.method} | self.settings | named
+        return {key: value for key, value in shown.items() if key not in (CODE, ANSWERS)}
+
+    def load(self, setting: str) -> Labelled | None:
+        """The whole corpus that `train` or `dev` names, as it was when the run was planned."""
+        if not self.settings.get(setting):
+            return None
+        data = load(self.settings[setting])
+        if data.digest != self.inputs[setting]:
+            raise InputError(f"{self.settings[setting]} has changed since the sweep was planned. Sweep again.")
+        return data.with_senses_of(data) if setting == "train" else self._with_senses(data)
+
+    def load_test(self, test: TestSet) -> Labelled:
+        """The instances that the run is scored on, as they were when it was planned."""
+        return Selection.of(self.settings).for_testing(self.load_whole(test))
+
+    def load_whole(self, test: TestSet) -> Labelled:
+        """A test set with all its words."""
+        data = load(test.source)
+        if data.corpus.digest != test.digest:
+            raise InputError(f"{test.source} has changed since the sweep was planned. Sweep again.")
+        return self._with_senses(data)
+
+    def _with_senses(self, data: Labelled) -> Labelled:
+        train = None if len(data.corpus.inventory) else self.load("train")
+        return data if train is None else data.with_senses_of(train)
+
+
+class Origin(Strict):
+    """The grid file that a sweep was planned from. A shipped grid has no paths."""
+
+    name: str  # that the grid asks for
+    absolute: str | None
+    relative: str | None  # to the results folder
+    request: str  # a hash of the blocks that ask for runs
+    trial: bool  # whether `--set` changed them
+    named: bool = False  # whether `--name` chose the sweep
+
+
+class Sweep(Strict):
+    name: str
+    origin: Origin | None = Field(default=None, exclude=True)  # saved in a file of its own
+    runs: tuple[Run, ...]
+    analysis: Analysis
+    counts: dict[str, dict[str, int]] = {}  # noqa: RUF012  # each corpus's instances, by part of speech
+    test_order: tuple[str, ...] = ()  # the test sets' names as the grid first lists them
+
+
+def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:
+    deciding = {key: value for key, value in (settings | inputs).items() if value is not None}
+    return f"{method}-{digest(method, revision, deciding)[:12]}"

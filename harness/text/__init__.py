@@ -1,0 +1,1 @@
+"""From corpora and glosses to the token sequences that an encoder reads."""

@@ -1,0 +1,1 @@
+"""Carrying out runs: jobs, the worker, and local processes."""

@@ -1,0 +1,1 @@
+"""What the commands do: plan, sweep, cancel, clean, compare and share."""

@@ -1,0 +1,93 @@
+"""A release: one sweep as a results folder of its own, which anyone can report on or import."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.files import file_digest, new_folder, write_json, write_text
+from harness.evaluation.study import Study
+from harness.planning.grid import Overrides
+from harness.reporting.report import refresh_report
+from harness.runs.key_files import write_keys
+from harness.runs.results import FORMAT_VERSION, Results, RunFolder
+from harness.runs.spec import CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep
+from launchers.sweeps.editing import open_edited
+from launchers.sweeps.releases.portable import portable, portable_provenance
+
+SUMS = "SHA256SUMS"
+
+
+def export(
+    grid: str | Path,
+    folder: str | Path,
+    *,
+    gold: bool = True,
+    overrides: Overrides = (),
+    name: str | None = None,
+    results: str | Path = "results",
+) -> dict[str, Any]:
+    """Writes the sweep's finished runs and its report to a new folder. Returns the content of `release.json`."""
+    sweep, store = open_edited(grid, overrides, name, results)
+    report, study = refresh_report(sweep, store).files, Study(sweep, store)
+    finished = [entry.run for entry in study.entries if study.status(entry) == "finished"]
+    if not finished:
+        raise InputError(f"No run of '{sweep.name}' has finished, so there is nothing to release.")
+    facts = _describe(sweep, finished, store) | {"gold": gold}
+    with new_folder(Path(folder)) as aside:
+        release = Results(aside)
+        release.write_sweep(portable(sweep))
+        for run in finished:
+            _copy_run(run, store.run(run.id), release.run(run.id))
+        for test in {test for run in sweep.runs for test in run.scored_sets() if gold}:
+            _copy(store.find_reference(test), release.reference_path(test))
+        for file in report:
+            _copy(store.sweep_folder(sweep.name) / file, release.sweep_folder(sweep.name) / file)
+        write_json(aside / "release.json", facts)
+        files = sorted(path for path in aside.rglob("*") if path.is_file())
+        write_text(aside / SUMS, "".join(f"{file_digest(path)}  {path.relative_to(aside)}\n" for path in files))
+    return facts
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def _copy_run(run: Run, source: RunFolder, target: RunFolder) -> None:
+    """Logs, claims, weights and a user's code stay behind, and so do scores for other sweeps' test sets."""
+    target.write_run(portable(run))
+    target.update_provenance(portable_provenance(source.read_provenance()))
+    if points := source.read_metrics():
+        target.write_metrics(points)
+    for test in run.scored_sets():
+        _copy(source.scores_path(test), target.scores_path(test))
+    write_keys(run, target)
+
+
+def _describe(sweep: Sweep, finished: list[Run], store: Results) -> dict[str, Any]:
+    inputs: dict[str, dict[str, set[str]]] = {kind: {} for kind in ("corpora", "test_texts", "encoders", "others")}
+    kinds = dict.fromkeys(CORPUS_SETTINGS, "corpora") | dict.fromkeys(ENCODER_SETTINGS, "encoders")
+    for run in sweep.runs:
+        named = run.named_settings()
+        for key, version in run.inputs.items():
+            inputs[kinds.get(key, "others")].setdefault(named.get(key, run.method), set()).add(version)
+        for test in run.scored_sets():
+            inputs["test_texts"].setdefault(test.name, set()).add(test.digest)
+    packages: dict[str, set[str]] = {}
+    for facts in (store.run(run.id).read_provenance() for run in finished):
+        for package, version in (facts.get("packages", {}) | {"python": facts.get("python")}).items():
+            packages.setdefault(package, set()).update([version] if version else [])
+    done = {run.id for run in finished}
+    return {
+        "format": FORMAT_VERSION,
+        "sweep": sweep.name,
+        "runs": [run.id for run in finished],
+        "unfinished": [run.id for run in sweep.runs if run.id not in done],
+        "packages": _sorted(packages),
+        "digests": {kind: _sorted(found) for kind, found in inputs.items()},
+    }
+
+
+def _sorted(versions: dict[str, set[str]]) -> dict[str, list[str]]:
+    return {name: sorted(found) for name, found in sorted(versions.items())}

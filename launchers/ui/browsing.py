@@ -1,0 +1,145 @@
+"""Serving MLflow's pages on this machine, and keeping them up to date while sweeps run."""
+
+import errno
+import importlib.util
+import os
+import secrets
+import select
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.core.errors import InputError
+from harness.core.locations import python_path
+from harness.reporting.mlflow.tracking import (
+    MLFLOW_DEFAULTS,
+    artifacts_uri,
+    check_database,
+    database_path,
+    database_uri,
+    experiment_pages,
+    team_uri,
+)
+from harness.reporting.report import refresh_report
+from harness.runs.results import Results
+from launchers.execution.worker import stop_requests
+from launchers.publishing import try_to_collect
+from launchers.terminal import messages
+
+_HOST = "127.0.0.1"
+_PAUSE_SECONDS = 5
+
+
+def browse(results: Results, port: int) -> None:
+    if importlib.util.find_spec("mlflow") is None:
+        raise InputError("`wsd ui` needs MLflow: pip install mlflow")
+    if not results.sweep_names():
+        raise InputError(f"{results.path} holds no sweep. Run `wsd sweep` first, or give --results.")
+    check_database(results)
+    said: set[str] = set()
+    token = secrets.token_hex(24)
+    with stop_requests(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as should_stop:
+        # Before the server starts, so that only one process creates the database.
+        _collect_all(results, said)
+        with _server(results, port, token) as server:
+            where = f"http://{_HOST}:{port}/?token={token}" if server else "the server in MLFLOW_TRACKING_URI"
+            while server and not _is_ready(server):
+                if should_stop():
+                    return
+                _pause(server, results)
+            messages.print(f"The results are at {where} (press Ctrl-C to stop)")
+            spent = 0.0
+            while True:
+                for name, page in experiment_pages(results).items() if server else ():
+                    _say_once(f"{name}: {where}{page.removeprefix('/')}", said)
+                # A large sweep is collected less often, so that this never takes over a login node.
+                due = time.monotonic() + max(_PAUSE_SECONDS, 3 * spent)
+                while time.monotonic() < due:
+                    if should_stop():
+                        return
+                    _pause(server, results)
+                _collect_all(results, said)
+                spent = time.monotonic() - due
+
+
+def _pause(server: subprocess.Popen[bytes] | None, results: Results) -> None:
+    if server and server.poll() is not None:
+        raise InputError(f"MLflow's server stopped. See {database_path(results)}.log")
+    time.sleep(0.25)
+
+
+def _collect_all(results: Results, said: set[str]) -> None:
+    for name in results.sweep_names():
+        try:
+            problem = try_to_collect(name, refresh_report(results.read_sweep(name), results), results)
+        except (InputError, OSError) as error:
+            problem = f"{name}: {error}"
+        if problem:
+            _say_once(problem, said)
+
+
+def _say_once(message: str, said: set[str]) -> None:
+    if message not in said:
+        said.add(message)
+        messages.print(message)
+
+
+def _is_ready(server: subprocess.Popen[bytes]) -> bool:
+    assert server.stdout
+    return bool(select.select([server.stdout], [], [], 0)[0] and server.stdout.readline() == b"ready\n")
+
+
+@contextmanager
+def _server(results: Results, port: int, token: str) -> Iterator[subprocess.Popen[bytes] | None]:
+    """The process that serves the pages, or None where the team has a server of its own."""
+    if team_uri():
+        yield None
+        return
+    _keep_messages_private()
+    environment = MLFLOW_DEFAULTS | dict(os.environ) | {"MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    environment["PYTHONPATH"] = python_path()
+    # The port is taken here and handed over, so that the printed links cannot lead to someone else's server.
+    with _listen(port) as listener, Path(f"{database_path(results)}.log").open("wb") as log:
+        arguments = [str(listener.fileno()), database_uri(results), artifacts_uri(results)]
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "launchers.ui.server", *arguments],
+            env=environment,
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            bufsize=0,
+            start_new_session=True,
+        )
+    with server:
+        try:
+            assert server.stdin
+            server.stdin.write(f"{token}\n".encode())
+            yield server
+        finally:
+            server.terminate()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, port))
+    except OSError as error:
+        problem = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
+        raise InputError(f"Port {port} {problem}. Choose another with --port.") from error
+
+
+def _keep_messages_private() -> None:
+    """The links hold the token, so a file that they are printed to (`2> ui.log`) is made its owner's alone."""
+    descriptor = sys.stderr.fileno()
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISREG(mode):
+        try:
+            os.fchmod(descriptor, mode & stat.S_IRWXU)
+        except OSError as error:
+            raise InputError("The links hold a secret, and this file cannot be made private. Use another.") from error

@@ -1,4 +1,4 @@
-# Frozen encoders and small heads, on all of SemCor. Under an hour on two cores, from an empty cache.
+# Trains small heads on frozen encoders, on all of SemCor. It takes under an hour on two cores with an empty cache.
 # The method's defaults were chosen on semeval2007 and held-out SemCor documents.
 name: best-on-cpu
 defaults:

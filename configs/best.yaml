@@ -1,5 +1,6 @@
-# The strongest recipe that the settings allow, aimed at ConSeC's 82 on `all`. It needs GPUs.
-# It has run only with a tiny encoder on a few instances, so its rates are the usual ones for large encoders, untuned.
+# The strongest recipe that the settings allow, aimed at ConSeC's F1 of 82 on `all`. It needs GPUs.
+# It has only been run with a tiny encoder on a few instances. The learning rate is a usual one for large encoders,
+# and has not been tuned.
 name: best
 defaults:
   train: semcor

@@ -1,4 +1,4 @@
-# Komachi's study of semantic drift on the Senseval-3 lexical sample, and what a frozen encoder adds to it.
+# Repeats Komachi's study of semantic drift on the Senseval-3 lexical sample, and adds features from a frozen encoder.
 name: espresso
 defaults:
   train: s3ls-train
@@ -6,14 +6,14 @@ defaults:
   encoder: FacebookAI/roberta-base
   last_layers: 2
 grid:
-  # The study, on all 57 words and on bank.n. The runs of 30 rounds give the curves.
-  # The discount was picked because its curve on bank.n's test set is like the published one: see docs/espresso.md.
+  # The study itself, on all 57 words and on bank.n. The curves come from the runs with 30 rounds.
+  # `discount: true` was chosen because its test curve on bank.n resembles the published one. See docs/espresso.md.
   - method: [mfs, simplified-espresso, espresso, von-neumann, laplacian, knn]
     discount: true
     rounds: [20, 30]
   - &bank {method: espresso, discount: true, words: [bank.n]}
   - {<<: *bank, method: mfs}
-  # The settings that the study leaves open, one at a time.
+  # The settings that the study does not specify, varied one at a time.
   - {<<: *bank, k: [1, 5, 9]}
   - {<<: *bank, min_frequency: [2, 3]}
   - {<<: *bank, patterns: [words, spans]}
@@ -22,7 +22,7 @@ grid:
   - {<<: *bank, discount: false, min_frequency: [1, 2]}
   # The study's methods on all 57 words, without the discount.
   - {method: [simplified-espresso, espresso, von-neumann, laplacian, knn], discount: false}
-  # Beyond the study, with settings from cross-validation on the training set.
+  # Extensions of the study, with settings chosen by cross-validation on the training set.
   - &tuned {method: [espresso, von-neumann, laplacian, knn], features: encoder, k: 11, vote: weighted, unassignable: true}
   - {<<: *tuned, method: [laplacian, knn], features: patterns}
   - {<<: *tuned, method: kernel-ridge, features: [patterns, encoder, both]}

@@ -1,6 +1,6 @@
-# The runs of `best-on-cpu` beside GlossBERT's answers, and with each of four parts left out.
-# The answer file is that of Maru et al. 2022, which `wsd data fetch` does not get. Without it, run `wsd init
-# frozen-ablations`, and delete its block and its question from the copy.
+# Compares the runs of `best-on-cpu` with GlossBERT's answers, and removes each of four components in turn.
+# The answer file is from Maru et al. 2022, and `wsd data fetch` does not download it. If you do not have it, copy
+# this grid with `wsd init frozen-ablations`, and delete the GlossBERT block and the first question from the copy.
 name: frozen-ablations
 defaults:
   train: semcor

@@ -1,4 +1,4 @@
-# The shape of `paper` on a tiny encoder, with the bagging and voting that the replication left undone.
+# A small version of `paper` with a tiny encoder. It adds bagging and voting, which the replication study did not try.
 name: laptop
 defaults:
   train: senseval2

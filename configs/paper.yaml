@@ -1,5 +1,6 @@
-# "Building on Huang et al.'s GlossBERT for Word Sense Disambiguation" as published, with three seeds for error bars,
-# and the drift study's two Espressos. Here α resamples the training data only.
+# The experiments of the replication study, "Building on Huang et al.'s GlossBERT for Word Sense Disambiguation",
+# with three seeds for error bars. Unlike in that study, α resamples only the training data.
+# The grid also runs Espresso and Simplified Espresso, from Komachi's study of semantic drift.
 name: paper
 defaults:
   train: senseval2

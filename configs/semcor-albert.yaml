@@ -1,4 +1,5 @@
-# ALBERT on the whole of SemCor, beside the 75.7 published on `all`. Minutes on one recent GPU.
+# Trains ALBERT on all of SemCor, for comparison with the published F1 of 75.7 on `all`.
+# It takes minutes on one recent GPU.
 name: semcor-albert
 defaults:
   train: semcor

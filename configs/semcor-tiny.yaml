@@ -1,4 +1,4 @@
-# One pass over the whole of SemCor with a tiny encoder: the full-size job at a size that a laptop can do.
+# Trains a tiny encoder for one epoch on all of SemCor, so that a laptop can try the full-size corpus.
 name: semcor-tiny
 defaults:
   train: semcor

@@ -1,4 +1,5 @@
-# All that the replication left undone, with GlossBERT's recipe on the whole of SemCor.
+# The experiments that the replication study (see paper.yaml) left for future work: training on all of SemCor,
+# ALBERT and BART, and larger ensembles. It uses GlossBERT's hyperparameters.
 name: semcor
 defaults:
   train: semcor

@@ -1,4 +1,4 @@
-# Every method on the built-in sample with a tiny encoder. It checks an installation; its figures mean little.
+# Runs every method on the built-in sample with a tiny encoder. It checks an installation, and its scores mean little.
 name: smoke
 defaults:
   train: sample-train

@@ -1,4 +1,4 @@
-# The throw-away cluster of slurm/cluster.sh.
+# For the temporary test cluster that slurm/cluster.sh starts.
 launcher: slurm
 partition: main
 cpus_per_process: 1

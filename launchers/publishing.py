@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from harness.core.errors import InputError
 from harness.reporting.records import ReportSummary
-from harness.reporting.report import refresh_report
+from harness.reporting.report import Report
+from harness.runner.ensembles import make_ensembles
 from harness.runs.key_files import renamed_keys
 from harness.runs.results import Results
 from harness.runs.spec import Sweep
@@ -17,13 +18,22 @@ _MANY_RUNS = 20  # fewer are added to MLflow in a second or two
 
 def publish(sweep: Sweep, results: Results, *, database: bool = True) -> ReportSummary:
     """Without `database` only a team's server is told: a compute node must not open SQLite on a shared file system."""
-    written = refresh_report(sweep, results)
-    if problem := try_to_collect(sweep.name, written, results, database=database):
+    summary = refresh_report(sweep, results).summary
+    if problem := try_to_collect(sweep.name, summary, results, database=database):
         messages.print(problem)
     for name, file in renamed_keys(sweep.runs, results).items():
         messages.print(f"Another sweep has a different set called {name}. In runs that both have, yours is {file}.")
     messages.print(f"Report: {results.sweep_folder(sweep.name) / 'report.md'}")
-    return written
+    return summary
+
+
+def refresh_report(sweep: Sweep, results: Results) -> Report:
+    """Make the sweep's ensembles and write its report, unless both are up to date."""
+    report = Report(sweep, results)
+    if not report.is_current():
+        make_ensembles(report.study)
+        report.write()
+    return report
 
 
 def has_report(sweep: Sweep, results: Results) -> bool:
@@ -31,12 +41,12 @@ def has_report(sweep: Sweep, results: Results) -> bool:
     return (results.sweep_folder(sweep.name) / "scores.csv").exists()
 
 
-def try_to_collect(name: str, written: ReportSummary, results: Results, *, database: bool = True) -> str | None:
+def try_to_collect(name: str, summary: ReportSummary, results: Results, *, database: bool = True) -> str | None:
     """Says what went wrong, if anything did. The run folders are the truth, so no fault of MLflow's is fatal."""
     from harness.reporting.mlflow.tracking import collect, without_credentials
 
     try:
-        return collect(name, written, results, database=database, progress=_with_progress)
+        return collect(name, summary, results, database=database, progress=_with_progress)
     except InputError as error:
         return f"MLflow was not updated: {error}"
     except Exception as error:
@@ -56,6 +66,6 @@ def _with_progress(runs: Sequence[T]) -> Iterable[T]:
     return runs
 
 
-def print_main_table(written: ReportSummary) -> None:
-    print_table(written.header, written.rows, text_columns=written.text_columns)
-    print("\n".join(written.notes))
+def print_main_table(summary: ReportSummary) -> None:
+    print_table(summary.header, summary.rows, text_columns=summary.text_columns)
+    print("\n".join(summary.notes))

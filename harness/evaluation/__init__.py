@@ -1,1 +1,1 @@
-"""The only code that reads test gold: scorer, breakdowns and significance."""
+"""Turning stored answers into figures: F1, breakdowns and significance. No other code reads test gold."""

@@ -7,14 +7,18 @@ from typing import NamedTuple
 from harness.core.errors import InputError, unknown
 from harness.core.f1 import weighted_figures
 from harness.core.locations import companion
+from harness.data.catalog import load
 from harness.data.formats.answer_files import read_answers, warn_of_strays
 from harness.data.formats.answer_sheets import AnswerSheet
+from harness.data.formats.corpus_files import is_corpus_file
 from harness.data.formats.keys import KeyFile
 from harness.data.formats.sense_maps import read_sense_map
 from harness.data.formats.synsets import notation_of
 
 
 class Gold(NamedTuple):
+    """A test set's gold keys by instance id, with what is needed to read and score answers to it."""
+
     keys: dict[str, list[str]]
     sheet: AnswerSheet
     sense_map: Mapping[str, str] | None = None
@@ -23,26 +27,42 @@ class Gold(NamedTuple):
 def score(
     gold: str | Path, answers: str | Path, *, grain: str | None = None, sense_map: str | Path | None = None
 ) -> dict[str, float]:
-    """The official scorer's figures, `n`, and any `unanswered`. `grain` is fine or coarse, for a lexical sample."""
+    """Score a file of answers from any system, by the rules of the official scorers.
+
+    Args:
+        gold: A corpus's name, such as "senseval2", a corpus's path, or the path of a gold key file.
+        answers: The path of a key file, in the all-words or the lexical-sample format.
+        grain: "fine" or "coarse". Only a lexical sample has a coarse grain. The default is "coarse" if `sense_map` is
+            given, and "fine" otherwise.
+        sense_map: The path of a file that maps fine senses to coarse ones. The default is the corpus's own map, or
+            the `.sensemap` file beside the gold key file.
+
+    Returns:
+        `precision`, `recall`, `f1` and `macro_f1` in percent, and the number of gold instances as `n`. If some
+        instances have no answer, their number is under `unanswered`.
+
+    Raises:
+        InputError: If a file is missing or malformed, or the grain does not suit the corpus.
+
+    Example:
+        figures = wsd.score("senseval2", "my-system.key")
+        print(f"F1 {figures['f1']:.1f} on {figures['n']} instances")
+    """
     if grain not in (None, "fine", "coarse"):
         raise unknown("grain", grain, ("fine", "coarse"))
-    gold, sense_map = str(gold), None if sense_map is None else Path(sense_map)
-    right = read_gold(gold)
+    gold_data = read_gold(str(gold))
     coarse = grain == "coarse" or (grain is None and sense_map is not None)
-    if coarse and not right.sheet.lexical_sample:
+    if coarse and not gold_data.sheet.lexical_sample:
         raise InputError(f"Coarse-grained scoring is for lexical samples, and {gold} is not one.")
-    given = read_answers(Path(answers), right.sheet)
-    warn_of_strays([given], right.sheet.name)
-    figures = weighted_figures(right.keys, given.weights, _sense_map(right, gold, sense_map) if coarse else {})
-    unanswered = len(right.keys) - len(given.weights)
-    return figures | {"n": len(right.keys)} | ({"unanswered": unanswered} if unanswered else {})
+    given = read_answers(Path(answers), gold_data.sheet)
+    warn_of_strays([given], gold_data.sheet.name)
+    figures = weighted_figures(gold_data.keys, given.weights, _sense_map(gold_data, gold, sense_map) if coarse else {})
+    unanswered = len(gold_data.keys) - len(given.weights)
+    return figures | {"n": len(gold_data.keys)} | ({"unanswered": unanswered} if unanswered else {})
 
 
 def read_gold(gold: str) -> Gold:
-    """From a gold key file, or a corpus's name or path."""
-    from harness.data.catalog import load
-    from harness.data.formats.corpus_files import is_corpus_file
-
+    """Read the gold of a key file, or of a corpus given by name or path."""
     path = Path(gold)
     if not path.is_file() or is_corpus_file(path):
         data = load(gold)
@@ -51,8 +71,8 @@ def read_gold(gold: str) -> Gold:
     file = KeyFile.read(path)
     if not (keys := file.senses()):
         raise InputError(f"{gold} is empty.")
-    if bare := [name for name in keys if not keys[name]]:
-        raise InputError(f"{file.where(bare[0])}: instance '{bare[0]}' has no gold key.")
+    if without_key := [name for name in keys if not keys[name]]:
+        raise InputError(f"{file.where(without_key[0])}: instance '{without_key[0]}' has no gold key.")
     first, *others = keys
     if others and not notation_of(keys[first][0]) and all(notation_of(keys[name][0]) for name in others):
         raise InputError(
@@ -61,10 +81,11 @@ def read_gold(gold: str) -> Gold:
     return Gold(keys, AnswerSheet(path.name, keys, file.lexical_sample))
 
 
-def _sense_map(right: Gold, gold: str, given: Path | None) -> Mapping[str, str]:
-    if given is None and right.sense_map:
-        return right.sense_map
-    path = given or companion(Path(gold), ".sensemap")
+def _sense_map(gold_data: Gold, gold: str | Path, given: str | Path | None) -> Mapping[str, str]:
+    """Return the map from fine to coarse senses: the one given, the corpus's own, or the one beside the key file."""
+    if given is None and gold_data.sense_map:
+        return gold_data.sense_map
+    path = companion(Path(gold), ".sensemap") if given is None else Path(given)
     if path is None:
         raise InputError(f"{gold} has no .sensemap file beside it. Name one with --sense-map.")
     return read_sense_map(path)

@@ -20,8 +20,8 @@ from harness.runs.analysis import SUBSETS, Measure
 _RELATIONS = ("seen_sense", "seen_word", "overlaps")
 
 
-def merged(references: Sequence[pa.Table]) -> pa.Table:
-    """One test set's reference for an ensemble, which has seen whatever any member has seen."""
+def merge_references(references: Sequence[pa.Table]) -> pa.Table:
+    """Merge the members' references for one test set. An ensemble has seen whatever any member has seen."""
     table = references[0]
     for name in _RELATIONS:
         either = np.any([reference[name].to_numpy() for reference in references], axis=0)
@@ -34,8 +34,8 @@ class CountedInstances:
     """The instances behind a figure, from one test set or from several joined."""
 
     table: pa.Table  # their rows of the references
-    rows: np.ndarray  # their places in the sets
-    identities: np.ndarray  # of their text and gold
+    rows: np.ndarray  # their row numbers in the joined sets
+    identities: np.ndarray  # a hash of each one's text and gold
     overlapping: int  # how many instances of the sets were seen in training
     in_dev: int  # how many of those that count are dev instances
     disputed: dict[str, int]  # by the set that decided, how many of those that count have other gold in a later set
@@ -44,10 +44,15 @@ class CountedInstances:
     def of(
         cls, sets: Mapping[str, pa.Table], dev: Sequence[pa.Table], *, keep_dev: bool, keep_overlap: bool
     ) -> "CountedInstances":
-        """From the references of the sets by name. An instance that several share counts once, as the first has it."""
+        """Choose the instances that count, given the references of the test sets by name and of the dev sets.
+
+        An instance that several sets share counts once, with the gold of the first. Dev instances count only with
+        `keep_dev`, and instances that were seen in training only with `keep_overlap`.
+        """
         references = list(sets.values())
         table = pa.concat_tables(references).combine_chunks()
-        ids, gold = instance_ids([*references, *dev]), list(map(gold_hashes, references))
+        ids = instance_ids([*references, *dev])
+        gold = list(map(gold_hashes, references))
         instances = np.concatenate(ids[: len(sets)])
         in_dev = np.isin(instances, np.concatenate([instances[:0], *ids[len(sets) :]]))
         overlaps = np.isin(instances, instances[table["overlaps"].to_numpy()])
@@ -55,7 +60,8 @@ class CountedInstances:
         _, firsts, of_row = np.unique(apart, return_index=True, return_inverse=True)
         counted = np.isin(np.arange(len(table)), firsts) & (keep_dev | ~in_dev)
         rows = np.flatnonzero(counted & (keep_overlap | ~overlaps))
-        deciding, golds = firsts[of_row], np.concatenate(gold)
+        deciding = firsts[of_row]  # for each row, the first row of the same instance
+        golds = np.concatenate(gold)
         names = np.repeat(list(sets), [len(each) for each in references])
         return cls(
             table.take(rows),
@@ -71,6 +77,7 @@ class CountedInstances:
 
     @cached_property
     def subsets(self) -> dict[str, np.ndarray]:
+        """A boolean mask over the instances for each subset of the breakdowns."""
         flags = {name: self.table[name].to_numpy() for name in ("first_sense", "seen_sense", "seen_word")}
         return {pos: pc.equal(self.table["pos"], pos).to_numpy() for pos in PARTS_OF_SPEECH} | {
             "first_sense": flags["first_sense"],
@@ -86,7 +93,7 @@ class CountedInstances:
         return Coded(ragged.owners(offsets), coded.indices.to_numpy().astype(np.int64)), coded.dictionary
 
     def outcome(self, answers: Sequence[pa.ChunkedArray]) -> "Outcome":
-        """From each set's answers: a sense key or null for every instance."""
+        """Judge a run's answers, given for each set as a sense key or null for every instance."""
         given = pa.chunked_array([chunk for each in answers for chunk in each.chunks]).take(self.rows)
         gold, keys = self._gold
         answered = np.flatnonzero(given.is_valid().to_numpy())
@@ -95,31 +102,34 @@ class CountedInstances:
 
 
 class InstanceCredits(NamedTuple):
-    """Credits, and the instances that they are for."""
+    """One run's credit on each instance (1 if right, 0 if wrong, NaN if unanswered), for paired tests."""
 
     identities: np.ndarray
     credits: np.ndarray
 
-    @property
-    def unanswered(self) -> int:
-        return int(np.isnan(self.credits).sum())
+    def instance_set(self) -> tuple[int, int]:
+        """Return the number of instances and a checksum, which tell whether two figures are on the same instances."""
+        return len(self.identities), int(self.identities.sum())
 
 
 class Outcome(NamedTuple):
+    """How one run did on the instances that count."""
+
     counted: CountedInstances
     credits: np.ndarray
     macro_f1: float
 
-    def marks(self, measure: Measure = "f1") -> InstanceCredits:
+    def instance_credits(self, measure: Measure = "f1") -> InstanceCredits:
+        """Return the credits on the subset that `measure` names, or on all instances for any other measure."""
         chosen = self.counted.subsets[measure] if measure in SUBSETS else slice(None)
         return InstanceCredits(self.counted.identities[chosen], self.credits[chosen])
 
     def unanswered(self, measure: Measure = "f1") -> int:
-        return self.marks(measure).unanswered
+        return int(np.isnan(self.instance_credits(measure).credits).sum())
 
     def value(self, measure: Measure = "f1") -> float | None:
-        """A subset's name means F1 on it. None where there is no instance to measure on."""
-        credits = self.marks(measure).credits
+        """Return the measure in percent, or None if there are no instances. A subset's name means F1 on it."""
+        credits = self.instance_credits(measure).credits
         if not len(credits):
             return None
         if measure == "macro_f1":

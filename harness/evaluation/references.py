@@ -30,23 +30,28 @@ _COLUMNS = (
 
 
 def has_reference_columns(table: pa.Table) -> bool:
+    """Whether a table has a reference's columns and types. The text hashes are optional, as version 0.2 has none."""
     types = dict(zip(table.column_names, table.schema.types, strict=True))
     hashes = [types.get(name, pa.int64()) == pa.int64() for name in TEXT_HASHES]
     return all(hashes) and all(types.get(name) == kind for name, kind in _COLUMNS.items())
 
 
 def save_references(sweep: Sweep, results: Results) -> None:
-    wanted, finder = {test.reference: (run, test) for run in sweep.runs for test in run.scored_sets()}, OverlapFinder()
+    """Save the reference of each of the sweep's dev and test sets, unless it is there already."""
+    wanted = {test.reference: (run, test) for run in sweep.runs for test in run.scored_sets()}
+    finder = OverlapFinder()
     for run, test in wanted.values():
         if not (path := results.reference_path(test)).is_file():
-            selection, train, whole = Selection.of(run.settings), run.load("train"), run.load_whole(test)
-            trained_on, tested = None if train is None else selection.for_training(train), selection.for_testing(whole)
+            train, whole = run.load("train"), run.load_whole(test)
+            selection = Selection.of(run.settings)
+            trained_on = None if train is None else selection.for_training(train)
+            tested = selection.for_testing(whole)
             overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
             write_parquet(path, reference(tested, trained_on, overlaps[tested.corpus.whole_rows()]))
 
 
 def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> pa.Table:
-    """A row for each instance, in the order of a run's scores."""
+    """Build a test set's reference, with a row for each instance in the order of a run's scores."""
     corpus = test.corpus
     candidates = corpus.candidates()
     first_is_gold = np.append(test.is_gold(candidates), False)[candidates.offsets[:-1]] & (candidates.counts > 0)
@@ -77,7 +82,7 @@ def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> p
 
 
 def _coarse_gold(test: Labelled) -> pa.Array:
-    """Every key that is right at the coarse grain. Null where the corpus has no sense map."""
+    """List each instance's keys that are right at the coarse grain, or null if the corpus has no sense map."""
     if (coarse := test.sense_map) is None:
         return pa.nulls(len(test), pa.list_(pa.string()))
     members = grouped(coarse, coarse.__getitem__)

@@ -1,73 +1,91 @@
 """A sweep's results so far: what each run scored, what `select` chose, and the ensembles that follow."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from harness.core.errors import InputError
 from harness.data.identity import has_text_hashes
-from harness.evaluation.outcomes import CountedInstances, Outcome, merged
-from harness.evaluation.selection import ranked
+from harness.evaluation.outcomes import CountedInstances, Outcome, merge_references
 from harness.planning.ensembles import ensemble_entries
 from harness.planning.entries import Entry, SelectionGroup, entries_of, selection_groups
 from harness.runs.analysis import POOLED
 from harness.runs.results import Results, read_parquet
 from harness.runs.spec import Sweep, TestSet
 
+T = TypeVar("T")
 Status = Literal["finished", "failed", "unfinished"]
 
 
 class SelectionResult(NamedTuple):
-    contest: SelectionGroup
+    """What `select` chose in one group of runs. A candidate is a tuple of values of the settings selected over."""
+
+    group: SelectionGroup
     dev_f1: dict[tuple[Any, ...], float | None]
     winner: tuple[Any, ...] | None  # None until every candidate has its dev F1
 
 
+def ranked(dev_f1: Mapping[T, float | None]) -> list[T]:
+    """Return the candidates that have a dev F1, best first. Of equals, the one that is listed first wins."""
+    # Rounded, since equal means can differ in the last bit when they are summed in another order.
+    known = {candidate: round(f1, 9) for candidate, f1 in dev_f1.items() if f1 is not None}
+    return sorted(known, key=known.__getitem__, reverse=True)
+
+
 class Study:
-    """Reads each file once. Test figures of a run that `select` has not chosen are never given out."""
+    """A sweep's results so far, from which every table and comparison is computed. Each file is read once.
+
+    The test figures of a run that `select` has not chosen are never given out.
+
+    Attributes:
+        runs, ensembles, entries: The sweep's runs, its ensembles, and both together.
+        selections: What `select` chose in each group of runs.
+        in_selection: The runs among which `select` chooses.
+        undecided: Those of them whose group still waits for a dev F1.
+        passed_over: Those of them that lost.
+        shown: The entries that were not passed over.
+        status, provenance: Functions that give an entry's `Status` and its recorded provenance.
+    """
 
     def __init__(self, sweep: Sweep, results: Results) -> None:
         self.sweep, self.results, self.analysis = sweep, results, sweep.analysis
         self.runs = entries_of(sweep.runs)
         self._reference = cache(self._read_reference)
-        self._basis = cache(self._make_basis)
+        self._counted = cache(self._count)
         self._outcome = cache(self._judge)
         self._dev_sets = frozenset(run.dev for run in sweep.runs if run.dev)
         self._dev_references = cache(self._distinct_references)
         self._test_order = [*sweep.test_order, *(test.name for run in sweep.runs for test in run.scored_sets())]
         self.provenance = cache(lambda entry: results.run(entry.run.id).read_provenance())
         self.status = cache(self._status)
-        self.selections = [self._verdict(contest) for contest in selection_groups(self.runs, self.analysis.select)]
-        standing = [
-            (entry, verdict.winner, choice)
-            for verdict in self.selections
-            for choice, entries in verdict.contest.candidates.items()
-            for entry in entries
-        ]
-        self.in_selection = {entry for entry, _, _ in standing}
-        self.undecided = {entry for entry, winner, _ in standing if winner is None}
-        self.passed_over = {entry for entry, winner, choice in standing if winner not in (None, choice)}
+        self.selections = [self._select(group) for group in selection_groups(self.runs, self.analysis.select)]
+        self.in_selection: set[Entry] = set()
+        self.undecided: set[Entry] = set()
+        self.passed_over: set[Entry] = set()
+        for selection in self.selections:
+            for choice, entries in selection.group.candidates.items():
+                self.in_selection.update(entries)
+                if selection.winner is None:
+                    self.undecided.update(entries)
+                elif choice != selection.winner:
+                    self.passed_over.update(entries)
         self.ensembles = ensemble_entries(self.analysis, self.runs, self.passed_over)
-
-    @cached_property
-    def entries(self) -> list[Entry]:
-        return self.runs + self.ensembles
-
-    @cached_property
-    def shown(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry not in self.passed_over]
+        self.entries = self.runs + self.ensembles
+        self.shown = [entry for entry in self.entries if entry not in self.passed_over]
 
     def _status(self, entry: Entry) -> Status:
         if entry.ensemble:
             return "unfinished" if self.missing_member(entry) else "finished"
         folder = self.results.run(entry.run.id)
-        return "finished" if folder.is_finished(entry.run) else "failed" if folder.read_failure() else "unfinished"
+        if folder.is_finished(entry.run):
+            return "finished"
+        return "failed" if folder.read_failure() else "unfinished"
 
     def missing_member(self, ensemble: Entry) -> str | None:
-        """Why the ensemble cannot be made yet."""
+        """Say why an ensemble cannot be made yet, or return None if it can."""
         if ensemble.lacks:
             return f"the sweep has no member with {ensemble.lacks}"
         for member in ensemble.members:
@@ -76,13 +94,16 @@ class Study:
         return "select has not yet chosen its members" if self.undecided.intersection(ensemble.members) else None
 
     def reported_sets(self, entry: Entry) -> list[str]:
-        """The sets on which an entry's figures are listed."""
+        """Return the names of the sets on which an entry's figures may be shown."""
         dev = [entry.run.dev.name] if entry.run.dev and entry in self.in_selection else []
         hidden = entry in self.passed_over or entry in self.undecided
         return dev if hidden else list(dict.fromkeys([*(test.name for test in entry.run.tests), *dev]))
 
     def outcome(self, entry: Entry, dataset: str, pool: Sequence[str] | None = None) -> Outcome | None:
-        """None if there is none yet. `pooled` joins the sets in `pool`, or else all the entry's test sets."""
+        """Return how an entry did on a set, or None if it has no result there that may be shown.
+
+        The dataset "pooled" joins the sets in `pool`, or else all the entry's test sets.
+        """
         if entry.ensemble and self.status(entry) != "finished":
             return None
         names = [dataset] if dataset != POOLED else pool or [test.name for test in entry.run.tests]
@@ -90,29 +111,38 @@ class Study:
             return None
         return self._outcome(entry, self.in_grid_order(names), dataset == POOLED)
 
+    def outcomes(self, entries: Iterable[Entry], dataset: str, pool: Sequence[str] | None = None) -> list[Outcome]:
+        """Return the outcomes of those entries that have one."""
+        return [outcome for entry in entries if (outcome := self.outcome(entry, dataset, pool))]
+
+    def reported_outcomes(self, entry: Entry) -> dict[str, Outcome]:
+        """Return the entry's outcome on each of its reported sets that has one."""
+        return {name: outcome for name in self.reported_sets(entry) if (outcome := self.outcome(entry, name))}
+
     def in_grid_order(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Test sets as the grid first lists them, which is how every system's pool joins them."""
+        """Sort test sets as the grid first lists them, which is the order in which they are pooled."""
         return tuple(sorted(names, key=self._test_order.index))
 
     def dev_f1(self, entries: Sequence[Entry]) -> float | None:
-        """The mean F1 of runs on their dev sets. None unless every one has it."""
+        """Return the mean F1 of runs on their dev sets, or None unless every one has it."""
         outcomes = [self._outcome(entry, (entry.run.dev.name,), False) if entry.run.dev else None for entry in entries]
         values = [value for outcome in outcomes if outcome and (value := outcome.value()) is not None]
         return fmean(values) if values and len(values) == len(entries) else None
 
     def counted_instances(self, entry: Entry, names: Sequence[str], pooled: bool = False) -> CountedInstances:
+        """Return the instances of the named sets that count towards the entry's figures."""
         sources = entry.sources()
         # A pool leaves out every dev set of the sweep, so that it is the same for runs that have none.
         dev = self._dev_sets if pooled else frozenset(source.run.dev for source in sources if source.run.dev)
         sets = (frozenset(source.test(name) for source in sources) for name in self.in_grid_order(names))
-        return self._basis(tuple(sets), dev, pooled)
+        return self._counted(tuple(sets), dev, pooled)
 
     def reference(self, entry: Entry, dataset: str) -> pa.Table:
-        """All of a set's instances and their gold keys."""
+        """Return all of a set's instances and their gold keys, whether they count or not."""
         return self._reference(entry.test(dataset))
 
     def has_gold(self, entry: Entry) -> bool:
-        """A sweep that was imported from a release without gold has none."""
+        """Whether the entry's references are saved. A sweep from a release without gold has none."""
         tests = (test for source in entry.sources() for test in source.run.scored_sets())
         return all(self.results.find_reference(test).is_file() for test in tests)
 
@@ -126,17 +156,14 @@ class Study:
             raise InputError(f"{path}, the gold of {test.name}, is missing. `wsd sweep` will save it again.")
         return read_parquet(path)
 
-    def _make_basis(
-        self, sets: Sequence[frozenset[TestSet]], dev: frozenset[TestSet], pooled: bool
-    ) -> CountedInstances:
-        references = {next(iter(versions)).name: merged([*map(self._reference, versions)]) for versions in sets}
+    def _count(self, sets: Sequence[frozenset[TestSet]], dev: frozenset[TestSet], pooled: bool) -> CountedInstances:
+        """Build `counted_instances`. Each item of `sets` is one test set, in the versions that the members have."""
+        tables = {next(iter(versions)).name: merge_references([*map(self._reference, versions)]) for versions in sets}
         keep_overlap = self.analysis.overlap == "keep"
-        return CountedInstances.of(
-            references, self._dev_references(dev), keep_dev=not pooled, keep_overlap=keep_overlap
-        )
+        return CountedInstances.of(tables, self._dev_references(dev), keep_dev=not pooled, keep_overlap=keep_overlap)
 
     def _distinct_references(self, sets: frozenset[TestSet]) -> list[pa.Table]:
-        """One for each list of instances, whatever its runs were trained on."""
+        """Return one reference for each list of instances, whatever its runs were trained on."""
         tables = map(self._reference, sorted(sets, key=lambda test: (test.digest, test.reference)))
         return list({table["fingerprint"].to_numpy().tobytes(): table for table in tables}.values())
 
@@ -148,6 +175,6 @@ class Study:
             return None
         return self.counted_instances(entry, names, pooled).outcome(answers)
 
-    def _verdict(self, contest: SelectionGroup) -> SelectionResult:
-        dev_f1 = {choice: self.dev_f1(entries) for choice, entries in contest.judged.items()}
-        return SelectionResult(contest, dev_f1, ranked(dev_f1)[0] if None not in dev_f1.values() else None)
+    def _select(self, group: SelectionGroup) -> SelectionResult:
+        dev_f1 = {choice: self.dev_f1(entries) for choice, entries in group.judged.items()}
+        return SelectionResult(group, dev_f1, ranked(dev_f1)[0] if None not in dev_f1.values() else None)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.evaluation.significance import Difference
+from harness.evaluation.study import Study
+from harness.planning.entries import Entry, varying
 from harness.runs.filters import value_text
 
 RECIPE = ("encoder", "train", "train_limit", "dev", "epochs", "batch_size", "learning_rate", "candidates")
@@ -25,15 +27,19 @@ _SPEAK_FOR_THEMSELVES = ("method", "encoder", "dataset", "measure", "source", "w
 
 
 def axis_label(axis: str) -> str:
+    """Return the heading for an axis of a table: a setting, or `dataset`, `measure` or `source`."""
     return _AXES.get(axis, axis.replace("_", " "))
 
 
 def value_label(axis: str, value: Any) -> str:
-    return "" if value is None else _MEASURES.get(value, value) if axis == "measure" else value_text(value)
+    """Return the text for a value that stands under its axis's heading."""
+    if value is None:
+        return ""
+    return _MEASURES.get(value, value) if axis == "measure" else value_text(value)
 
 
 def setting_label(axis: str, value: Any) -> str:
-    """A value that is understood without its column's heading."""
+    """Return a text for a value that is understood without its heading, such as "α=0.8"."""
     if value is None:
         return f"no {axis_label(axis)}"
     if (axis, value) == ("bag", "yes"):
@@ -43,27 +49,35 @@ def setting_label(axis: str, value: Any) -> str:
 
 
 def name_of(settings: Mapping[str, Any], axes: Sequence[str]) -> str:
-    """The method, and those of `axes` that are set."""
+    """Name a run or a system by its method and those of `axes` that are set."""
     shown = [axis for axis in dict.fromkeys(["method", *axes]) if settings.get(axis) is not None]
     return " ".join(setting_label(axis, settings[axis]) for axis in shown)
 
 
+def entry_names(study: Study) -> dict[Entry, str]:
+    """Name each run and ensemble by its method and the settings that vary in the sweep."""
+    axes = ["member_method", *varying(entry.settings for entry in study.runs)]
+    return {entry: name_of(entry.own_settings(), axes) for entry in study.entries}
+
+
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 run" or "1,200 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span(counts: Sequence[int]) -> str:
+    """Return the range of some counts, such as "3–5", or one number if they are equal."""
     return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,}–{max(counts):,}"
 
 
 def disputed_note(disputed: Mapping[str, int]) -> str:
-    """From the number of pooled instances whose gold each set decides."""
+    """Return the note on pooled instances whose gold differs, given how many each set decides."""
     deciders = ", ".join(f"{name} for {count:,}" for name, count in disputed.items())
     return f"pooled: where the sets' gold differs, the set that the grid lists first decides ({deciders})."
 
 
 def difference_texts(test: Difference, corrected: float) -> list[str]:
-    """The cells under DIFFERENCE_HEADER."""
+    """Return the cells under `DIFFERENCE_HEADER`. `corrected` is p after Holm's correction."""
     gap, low, high = (f"{value:+.1f}".replace("-", "−") for value in (test.difference, test.low, test.high))
     p_values = ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in (test.p, corrected)]
     return [f"{test.n:,}", f"{test.a:.1f}", f"{test.b:.1f}", f"{gap} [{low}, {high}]", *p_values]

@@ -6,24 +6,28 @@ from pydantic import BaseModel
 
 
 class RunRecord(BaseModel, defer_build=True):
-    """A run or an ensemble, as a tracker lists it."""
+    """The settings and figures of one run or ensemble, for MLflow."""
 
     run: str
     name: str
     finished: bool
     settings: dict[str, Any]
-    figures: dict[str, float]
+    figures: dict[str, float]  # by metric name, such as f1/senseval2
     dev_f1: float | None = None  # of the model that was kept
     curves: dict[str, list[float]]  # by round, from 1
     tags: dict[str, str]
 
 
 class ReportSummary(BaseModel, defer_build=True):
-    state: str  # a hash of everything that the report was made from
-    files: dict[str, str]  # by path in the sweep's folder, a hash of the content
-    records: list[RunRecord]
-    # The main table, for the terminal.
-    header: list[str]
-    rows: list[list[str]]
-    text_columns: int
-    notes: list[str]
+    """The files and runs of a written report, saved beside it as `.report.json`.
+
+    `header`, `rows`, `text_columns` and `notes` are its main table, for the terminal.
+    """
+
+    state: str = ""  # a hash of everything that the report was made from
+    files: dict[str, str] = {}  # by path in the sweep's folder, a hash of the content
+    records: list[RunRecord] = []
+    header: list[str] = []
+    rows: list[list[str]] = []
+    text_columns: int = 0
+    notes: list[str] = []

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness.evaluation.outcomes import Outcome
@@ -14,54 +14,37 @@ _LEADING = ("method", "encoder", "alpha", "seed")
 _FIGURES: tuple[Measure, ...] = ("precision", "recall", "f1")
 
 
-def scored(study: Study) -> Iterator[tuple[Entry, str, Outcome]]:
-    for entry in study.entries:
-        for dataset in study.reported_sets(entry):
-            if outcome := study.outcome(entry, dataset):
-                yield entry, dataset, outcome
-
-
-def counts_of(outcomes: Mapping[str, Outcome]) -> dict[str, float]:
-    """For a tracker: each set's size, and any instances of it that are unanswered or were seen in training."""
-    counts: dict[str, float] = {}
-    for name, outcome in outcomes.items():
-        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.counted.overlapping}
-        counts |= {f"n/{name}": len(outcome.counted)} | {f"{key}/{name}": n for key, n in notable.items() if n}
-    return counts
+def _outcomes(study: Study) -> list[tuple[Entry, str, Outcome]]:
+    return [(entry, *item) for entry in study.entries for item in study.reported_outcomes(entry).items()]
 
 
 def scores_csv(study: Study) -> str:
+    """Return `scores.csv`, which has the settings, precision, recall and F1 of each run on each set."""
     others = [key for key in varying(entry.settings for entry in study.runs) if key not in _LEADING]
-    others += ["member_method"] * any("member_method" in entry.settings for entry in study.ensembles)
-    partial = any(outcome.unanswered() for _, _, outcome in scored(study))
-    rows = (
-        [
-            entry.run.id,
-            *map(entry.own_settings().get, _LEADING),
-            dataset,
-            len(outcome.counted),
-            *map(outcome.value, _FIGURES),
-            *map(entry.own_settings().get, others),
-            *[outcome.unanswered()] * partial,
-        ]
-        for entry, dataset, outcome in scored(study)
-    )
-    return _csv(["run", *_LEADING, "dataset", "n", *_FIGURES, *others, *["unanswered"] * partial], rows)
+    if any("member_method" in entry.settings for entry in study.ensembles):
+        others.append("member_method")
+    rows, unanswered = [], []
+    for entry, dataset, outcome in _outcomes(study):
+        settings = entry.own_settings()
+        figures = [len(outcome.counted), *map(outcome.value, _FIGURES)]
+        rows.append([entry.run.id, *map(settings.get, _LEADING), dataset, *figures, *map(settings.get, others)])
+        unanswered.append(outcome.unanswered())
+    header = ["run", *_LEADING, "dataset", "n", *_FIGURES, *others]
+    if any(unanswered):
+        header.append("unanswered")
+        rows = [[*row, count] for row, count in zip(rows, unanswered, strict=True)]
+    return _csv(header, rows)
 
 
 def breakdowns_csv(study: Study) -> str:
-    rows = (
-        [
-            entry.run.id,
-            dataset,
-            len(outcome.counted),
-            outcome.counted.in_dev,
-            outcome.counted.overlapping,
-            outcome.value("macro_f1"),
-            *(figure for name in SUBSETS for figure in (outcome.counted.subsets[name].sum(), outcome.value(name))),
-        ]
-        for entry, dataset, outcome in scored(study)
-    )
+    """Return `breakdowns.csv`, which has the size and F1 of each subset, for each run on each set."""
+    rows = []
+    for entry, dataset, outcome in _outcomes(study):
+        counted = outcome.counted
+        row = [entry.run.id, dataset, len(counted), counted.in_dev, counted.overlapping, outcome.value("macro_f1")]
+        for name in SUBSETS:
+            row += [counted.subsets[name].sum(), outcome.value(name)]
+        rows.append(row)
     subsets = [f"{name}_{figure}" for name in SUBSETS for figure in ("n", "f1")]
     return _csv(["run", "dataset", "n", "dev_n", "overlap_n", "macro_f1", *subsets], rows)
 
@@ -73,5 +56,5 @@ def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Quote a text that starts like a formula, which a spreadsheet would otherwise run."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

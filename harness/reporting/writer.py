@@ -1,79 +1,92 @@
-"""Making a sweep's ensembles and writing every file of its report."""
+"""Writing every file of a sweep's report."""
 
 import hashlib
 
 from harness.core.files import atomic
-from harness.evaluation.rounds import tracked_curves
+from harness.evaluation.rounds import curve_metrics
 from harness.evaluation.study import Study
-from harness.planning.entries import Entry, varying
+from harness.planning.entries import Entry
 from harness.reporting.document import Figure, Table, cells
-from harness.reporting.labels import name_of
+from harness.reporting.labels import entry_names
 from harness.reporting.records import ReportSummary, RunRecord
 from harness.reporting.render.figures import render_figure
 from harness.reporting.render.html import render_html
 from harness.reporting.render.latex import render_latex
 from harness.reporting.render.markdown import render_markdown
-from harness.reporting.sections import SECTIONS
-from harness.reporting.sections.status import warnings
-from harness.reporting.spreadsheets import breakdowns_csv, counts_of, scores_csv
+from harness.reporting.sections import choices, comparisons, costs, drift, lexical, results, setup, status
+from harness.reporting.spreadsheets import breakdowns_csv, scores_csv
 from harness.reporting.tables.results_table import INTERVALS_NOTE
-from harness.runner.ensembles import make_ensembles
-from harness.runs.results import Results
-from harness.runs.spec import Sweep
+
+SECTIONS = (
+    status.summary,
+    results.results,
+    comparisons.comparisons,
+    results.beside_published,
+    drift.drift,
+    lexical.lexical_samples,
+    results.breakdowns,
+    choices.selection,
+    choices.ensembles,
+    setup.setup,
+    costs.costs,
+    status.missing_runs,
+)
 
 
-def write_report(sweep: Sweep, results: Results) -> ReportSummary:
-    study = Study(sweep, results)
-    make_ensembles(study)
+def write_report(study: Study) -> ReportSummary:
+    """Write the pages, tables, figures and CSV files to the sweep's folder. The first table is the main one."""
     sections = [section for make in SECTIONS if (section := make(study)).blocks]
     blocks = [block for section in sections for block in section.blocks]
     tables = [block for block in blocks if isinstance(block, Table)]
-    images = {
-        f"figures/{figure.name}.{kind}": image
-        for figure in blocks
-        if isinstance(figure, Figure)
-        for kind, image in render_figure(figure).items()
-    }
+    images: dict[str, bytes] = {}
+    for figure in blocks:
+        if isinstance(figure, Figure):
+            images |= {f"figures/{figure.name}.{kind}": image for kind, image in render_figure(figure).items()}
     texts = {
         "scores.csv": scores_csv(study),
         "breakdowns.csv": breakdowns_csv(study),
-        "report.md": render_markdown(sweep.name, sections),
-        "report.html": render_html(sweep.name, sections, images),
+        "report.md": render_markdown(study.sweep.name, sections),
+        "report.html": render_html(study.sweep.name, sections, images),
     } | {f"tables/{table.name}.tex": render_latex(table) for table in tables}
     files = images | {name: text.encode() for name, text in texts.items()}
-    folder = results.sweep_folder(sweep.name)
+    folder = study.results.sweep_folder(study.sweep.name)
     for name, content in files.items():
         with atomic(folder / name) as aside:
             aside.write_bytes(content)
-    main, axes = tables[0], varying(entry.settings for entry in study.runs)
+    main = tables[0]
     return ReportSummary(
-        state="",
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-        records=[_record(study, entry, axes) for entry in study.entries],
+        records=[_record(study, entry, name) for entry, name in entry_names(study).items()],
         header=main.flat_header(),
         rows=[[cell.plain(detail=False) for cell in cells(row)] for row in main.rows],
         text_columns=main.text_columns,
-        notes=[*(note.replace(INTERVALS_NOTE, "") for note in main.notes), *warnings(study)],
+        notes=[*(note.replace(INTERVALS_NOTE, "") for note in main.notes), *status.warnings(study)],
     )
 
 
-def _record(study: Study, entry: Entry, axes: list[str]) -> RunRecord:
-    outcomes = {name: outcome for name in study.reported_sets(entry) if (outcome := study.outcome(entry, name))}
+def _record(study: Study, entry: Entry, label: str) -> RunRecord:
+    outcomes = study.reported_outcomes(entry)
+    figures = {f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None}
+    for name, outcome in outcomes.items():
+        figures[f"n/{name}"] = len(outcome.counted)
+        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.counted.overlapping}
+        figures |= {f"{key}/{name}": count for key, count in notable.items() if count}
     tags = {"dev_sets": " ".join(name for name, outcome in outcomes.items() if outcome.counted.in_dev)}
     settings = entry.settings
     if entry.ensemble:
         tags["members"] = " ".join(entry.run.settings["members"])
         settings = settings | {"combine": entry.ensemble.combine}
-    if entry in study.in_selection:
-        tags["selected"] = "undecided" if entry in study.undecided else "no" if entry in study.passed_over else "yes"
+    if entry in study.undecided:
+        tags["selected"] = "undecided"
+    elif entry in study.in_selection:
+        tags["selected"] = "no" if entry in study.passed_over else "yes"
     return RunRecord(
         run=entry.run.id,
-        name=name_of(entry.own_settings(), ["member_method", *axes]),
+        name=label,
         finished=study.status(entry) == "finished",
         settings=settings,
-        figures={f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None}
-        | counts_of(outcomes),
-        curves=tracked_curves(study, entry),
+        figures=figures,
+        curves=curve_metrics(study, entry),
         dev_f1=study.dev_f1([entry]),
         tags={key: value for key, value in tags.items() if value},
     )

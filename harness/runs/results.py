@@ -71,14 +71,18 @@ class RunFolder:
 
     def refreshed(self, run: Run) -> Self:
         """Itself, once this host has forgotten what it had cached of the folder, which another may have changed."""
+        self.refresh_results(run)
         afresh(self.work_link)
+        for large in (self.checkpoints, self.weights):
+            refresh_folder(afresh(large), depth=2)
+        return self
+
+    def refresh_results(self, run: Run) -> None:
+        """Like `refreshed`, but only for the scores and small files that reports read."""
         # No listing shows a name that was removed.
-        for path in (self.checkpoints, self.weights, self.scores, *map(self.scores_path, run.scored_sets())):
+        for path in (self.scores, *map(self.scores_path, run.scored_sets())):
             afresh(path)
         refresh_folder(self.path, depth=1)
-        for large in (self.checkpoints, self.weights):
-            refresh_folder(large, depth=2)
-        return self
 
     def remove_checkpoints(self) -> None:
         """With whatever a killed process left half written beside them."""

@@ -4,8 +4,7 @@ import logging
 
 from harness.core.errors import InputError
 from harness.core.files import digest, remove_folder
-from harness.evaluation.selection import ranked
-from harness.evaluation.study import Study
+from harness.evaluation.study import Study, ranked
 from harness.planning.entries import Entry, grouped
 from harness.runs.results import Results, RunFolder
 from harness.runs.spec import Run
@@ -55,9 +54,9 @@ def _beaten(study: Study) -> set[str]:
     beaten: set[Entry] = set()
     for rivals in grouped(held, _kind).values():
         beaten.update(ranked({entry: study.dev_f1([entry]) if entry.run.dev else 0.0 for entry in rivals})[1:])
-    for verdict in study.selections:
-        candidates = verdict.contest.candidates
-        with_weights = {choice: f1 for choice, f1 in verdict.dev_f1.items() if set(candidates[choice]) & set(held)}
+    for selection in study.selections:
+        candidates = selection.group.candidates
+        with_weights = {choice: f1 for choice, f1 in selection.dev_f1.items() if set(candidates[choice]) & set(held)}
         losers = ranked(with_weights)[1:]
         beaten -= {entry for choice, entries in candidates.items() if choice not in losers for entry in entries}
     return {entry.run.id for entry in beaten}

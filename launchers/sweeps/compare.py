@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from harness.core.errors import InputError, unknown
 from harness.data.catalog import CORPORA, corpus_name
 from harness.evaluation.answer_scoring import read_gold
-from harness.evaluation.named_systems import AnswerFile, Compared, Runs, compare_files, compare_on
+from harness.evaluation.named_systems import AnswerFile, NamedSystem, SetComparison, compare_files, compare_on
 from harness.evaluation.significance import holm
 from harness.evaluation.study import Study
 from harness.runner.ensembles import make_ensembles
@@ -22,7 +22,7 @@ class ComparisonResult(NamedTuple):
     a: str
     b: str
     runs: list[int]  # on each side
-    tests: list[tuple[Compared, float]]  # with p after Holm's correction
+    tests: list[tuple[SetComparison, float]]  # with p after Holm's correction
 
     def facts(self) -> dict[str, Any]:
         tests = {
@@ -48,11 +48,11 @@ def compare(
 def comparison(a: str, b: str, tests: list[str], grid: str | Path | None, folder: str | Path) -> ComparisonResult:
     paths = {text: Path(text) for text in (a, b) if Path(text).is_file() or ("=" not in text and text.endswith(_KEY))}
     studies = [] if {a, b} <= paths.keys() else _studies(grid, folder)
-    sides = [AnswerFile(paths[text]) if text in paths else Runs(text, studies) for text in (a, b)]
+    sides = [AnswerFile(paths[text]) if text in paths else NamedSystem(text, studies) for text in (a, b)]
     found = [each for each in _compare(sides, tests) if each]
     if not found:
         raise InputError("No instance counts for both sides: the test sets overlap their training data.")
-    runs = [len(side.entries) if isinstance(side, Runs) else 1 for side in sides]
+    runs = [len(side.entries) if isinstance(side, NamedSystem) else 1 for side in sides]
     return ComparisonResult(a, b, runs, list(zip(found, holm([each.test.p for each in found]), strict=True)))
 
 
@@ -71,14 +71,14 @@ def _studies(grid: str | Path | None, folder: str | Path) -> list[Study]:
     return [Study(sweep, results) for sweep in sweeps]
 
 
-def _compare(sides: Sequence[Runs | AnswerFile], tests: list[str]) -> list[Compared | None]:
+def _compare(sides: Sequence[NamedSystem | AnswerFile], tests: list[str]) -> list[SetComparison | None]:
     files = [side for side in sides if isinstance(side, AnswerFile)]
     if len(tests) > 1 and files:
         raise InputError("A file holds the answers for one test set. Give --test once.")
     if len(files) == 2:
         gold = tests[0] if tests else _set_in_name(files, CORPORA)
         return [compare_files(files[0], files[1], read_gold(gold), corpus_name(gold))]
-    offers = [side.test_names() for side in sides if isinstance(side, Runs)]
+    offers = [side.test_names() for side in sides if isinstance(side, NamedSystem)]
     shared = [name for name in offers[0] if name in offers[-1]]
     if not shared:
         raise InputError("The two sides have no test set in common.")

@@ -17,19 +17,11 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.locations import python_path
-from harness.reporting.mlflow.tracking import (
-    MLFLOW_DEFAULTS,
-    artifacts_uri,
-    check_database,
-    database_path,
-    database_uri,
-    experiment_pages,
-    team_uri,
-)
-from harness.reporting.report import refresh_report
+from harness.reporting.mlflow.locations import artifacts_uri, database_path, database_uri, team_uri
+from harness.reporting.mlflow.tracking import MLFLOW_DEFAULTS, check_database, experiment_pages
 from harness.runs.results import Results
 from launchers.execution.worker import stop_requests
-from launchers.publishing import try_to_collect
+from launchers.publishing import refresh_report, try_to_collect
 from launchers.terminal import messages
 
 _HOST = "127.0.0.1"
@@ -77,7 +69,7 @@ def _pause(server: subprocess.Popen[bytes] | None, results: Results) -> None:
 def _collect_all(results: Results, said: set[str]) -> None:
     for name in results.sweep_names():
         try:
-            problem = try_to_collect(name, refresh_report(results.read_sweep(name), results), results)
+            problem = try_to_collect(name, refresh_report(results.read_sweep(name), results).summary, results)
         except (InputError, OSError) as error:
             problem = f"{name}: {error}"
         if problem:

@@ -74,7 +74,7 @@ def test_select_chooses_on_dev_and_hides_the_others_test_figures(lab):
     assert len(lab.scores(dataset="sample-dev")) == 8
     assert {name for row in lab.scores(method="pair") for name in members_of(lab, row)} == {r["run"] for r in tested}
     assert [row["choice"] for row in lab.table("Mean dev F1")] == ["chosen", "", "", "chosen"]
-    losers = [record for record in lab.written.records if record.tags.get("selected") == "no"]
+    losers = [record for record in lab.summary.records if record.tags.get("selected") == "no"]
     assert [list(record.figures) for record in losers] == [["f1/sample-dev", "n/sample-dev"]] * 4
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import wsd
 from harness.evaluation.study import Study
-from harness.reporting.mlflow.run_data import tracked
+from harness.reporting.mlflow.run_data import run_data_of
 from harness.runs.results import Results
 from launchers.state.weights import keep_if_selected
 from tests.usage.projects import instances, project, write_lines
@@ -67,7 +67,7 @@ def test_nothing_is_deleted_because_of_what_a_node_does_not_see(lab, unseen):
 def test_the_loop_the_report_and_mlflow_agree_on_dev_f1(tmp_path, micro_encoder, monkeypatch):
     records = []
     monkeypatch.setattr(
-        "harness.reporting.mlflow.tracking.collect", lambda _, written, *a, **k: records.extend(written.records)
+        "harness.reporting.mlflow.tracking.collect", lambda _, summary, *a, **k: records.extend(summary.records)
     )
     run = {"method": "bert-token-cls", "encoder": str(micro_encoder), "dev": "dev.jsonl", "epochs": 3}
     grid = project(tmp_path, grid=run | {"learning_rate": 0.05, "batch_size": 8}, ensembles=[])
@@ -79,7 +79,7 @@ def test_the_loop_the_report_and_mlflow_agree_on_dev_f1(tmp_path, micro_encoder,
     study = Study(results.read_sweep("grid"), results)
     assert len(study.counted_instances(study.runs[0], ["dev"])) == 19
     folder = results.run(records[0].run)
-    points = tracked(records[0], folder).points
+    points = run_data_of(records[0], folder).points
     curve = [value for name, value, _ in points if name == "dev_f1_by_epoch"]
     assert [value for name, value, _ in points if name == "dev_f1"] == [study.dev_f1(study.runs)]
     assert curve[folder.read_provenance()["best_epoch"] - 1] == max(curve) == pytest.approx(study.dev_f1(study.runs))

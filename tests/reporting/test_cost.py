@@ -25,12 +25,12 @@ def test_the_table_and_figure_show_what_runs_recorded(lab):
     lab.run_folder(method="token-cls", seed=1).update_provenance({"train_seconds": 5, "tokens": 99})
     charge(lab, {"sent-cls": 1e15, "bi-encoder": 1e14}).report()
     chart = CostChart.of(Study(lab.sweep, lab.results))
-    found = [(point.system.settings["method"], point.operations) for point in chart.ours]
+    found = [(point.system.settings["method"], point.flops) for point in chart.measured]
     assert found == [("sent-cls", 2e15), ("bi-encoder", 2e14), ("sent-cls", 5e15), ("both", 2.2e15)]
-    assert chart.theirs == []
+    assert chart.published == []
 
     f1 = [float(row["f1"]) for row in lab.scores(method="bi-encoder", gloss="synonyms+examples")]
-    assert chart.ours[1].f1 == pytest.approx(sum(f1) / 2)
+    assert chart.measured[1].f1 == pytest.approx(sum(f1) / 2)
     rows = {
         row["method"]: (row["tokens"], row["operations"], row["device-hours"]) for row in lab.table("Cost of a run")
     }
@@ -40,17 +40,17 @@ def test_the_table_and_figure_show_what_runs_recorded(lab):
 
 @pytest.mark.corpora
 @pytest.mark.parametrize(
-    ("published", "changes", "instances", "theirs"),
+    ("published", "changes", "instances", "quoted"),
     [
         (["glossbert", "later-systems"], {}, 7253, 8),
         (["glossbert"], {}, 6798, 1),
         (["later-systems"], {"train": "senseval2"}, 4971 - 455, 0),
     ],
 )
-def test_published_systems_stand_only_beside_figures_on_their_instances(lab, published, changes, instances, theirs):
+def test_published_systems_stand_only_beside_figures_on_their_instances(lab, published, changes, instances, quoted):
     lab.plan({"method": "bi-encoder"}, defaults=ALL | changes, published=published).finish()
     chart = CostChart.of(Study(charge(lab, {"bi-encoder": 1e15}).sweep, lab.results))
-    assert (chart.dataset, chart.ours[0].instances[0], len(chart.theirs)) == ("all", instances, theirs)
+    assert (chart.dataset, chart.measured[0].instances[0], len(chart.published)) == ("all", instances, quoted)
 
 
 def test_published_costs_follow_from_their_bases():

@@ -3,8 +3,9 @@ import time
 
 import pytest
 
+from harness.reporting.mlflow.locations import database_uri
 from harness.reporting.mlflow.run_data import CREATED_TAG
-from harness.reporting.mlflow.tracking import collect, database_uri
+from harness.reporting.mlflow.tracking import collect
 
 GRID = {"method": ["sent-cls", "token-cls"], "seed": [1, 2], "test": ["sample-test", "sample-dev"]}
 PAIR = {"name": "pair", "members": {"method": ["sent-cls", "token-cls"]}, "per": "seed"}
@@ -30,7 +31,7 @@ def start(lab, name="study"):
 
 def update(lab):
     lab.report()
-    collect(lab.sweep.name, lab.written, lab.results)
+    collect(lab.sweep.name, lab.summary, lab.results)
 
 
 def held(uri, name="study"):

@@ -17,17 +17,11 @@ import pytest
 
 from harness.core.errors import InputError
 from harness.core.locations import ROOT
-from harness.reporting.mlflow.tracking import (
-    MLFLOW_DEFAULTS,
-    artifacts_uri,
-    check_database,
-    database_path,
-    database_uri,
-)
+from harness.reporting.mlflow.locations import artifacts_uri, database_path, database_uri
+from harness.reporting.mlflow.tracking import MLFLOW_DEFAULTS, check_database
 from harness.reporting.records import ReportSummary
-from harness.reporting.report import refresh_report
 from harness.runs.results import Results
-from launchers.publishing import try_to_collect
+from launchers.publishing import refresh_report, try_to_collect
 
 NOTE = "mlflow.note.content"
 NOTES = {NOTE: "Naïve, but 'good'", "verdict": "keep"}
@@ -46,7 +40,7 @@ def client(results):
 
 
 def update(results):
-    return try_to_collect("kept", refresh_report(results.read_sweep("kept"), results), results)
+    return try_to_collect("kept", refresh_report(results.read_sweep("kept"), results).summary, results)
 
 
 def runs(results):
@@ -210,8 +204,8 @@ def test_where_locks_fail_one_line_says_what_to_do(tmp_path, monkeypatch, call, 
         raise OSError(number, "No locks")
 
     monkeypatch.setattr(fcntl, call, refuse)
-    written = ReportSummary(state="", files={}, records=[], header=[], rows=[], text_columns=0, notes=[])
-    said = try_to_collect("kept", written, Results(tmp_path))
+    summary = ReportSummary(state="", files={}, records=[], header=[], rows=[], text_columns=0, notes=[])
+    said = try_to_collect("kept", summary, Results(tmp_path))
     assert "Set WSD_MLFLOW_DB to a file on a local disk" in said and "\n" not in said
     assert (tmp_path / "mlflow.db").read_bytes() == b""
     if call == "lockf":

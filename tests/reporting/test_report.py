@@ -51,7 +51,7 @@ def test_every_format_is_written_and_says_nothing_of_this_machine(paper):
     for name in ("results", "comparison-1", "pairs-per-instance"):
         assert paper.path(f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert paper.path(f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
-    for name in paper.written.files:
+    for name in paper.summary.files:
         assert str(paper.folder).encode() not in paper.path(name).read_bytes()
     assert platform.node() not in re.findall(r"[\w.-]+", paper.read("report.md"))
 
@@ -75,10 +75,10 @@ def test_an_unchanged_report_is_not_drawn_again_and_a_deleted_file_comes_back(pa
     done = subprocess.run([sys.executable, "-c", script, paper.results.path], capture_output=True, text=True)
     assert done.returncode == 0 and "three-variants" in done.stdout, done.stderr
     assert not (paper.results.path / "mlflow.db").exists()
-    before = paper.written.files
+    before = paper.summary.files
     paper.path("figures/results.pdf").unlink()
     paper.report()
-    assert paper.written.files == before and paper.path("figures/results.pdf").is_file()
+    assert paper.summary.files == before and paper.path("figures/results.pdf").is_file()
 
 
 def test_a_partial_sweep_marks_its_holes(quick):
@@ -110,7 +110,7 @@ def test_a_layout_sets_rows_columns_labels_order_and_baseline(quick):
     quick.plan(grid, tables=[layout]).finish(lambda run, _: 4 * (run["method"] == "token-cls" and bool(run["alpha"])))
     quick.report()
     rows = quick.table("Mine")
-    assert list(rows[0]) == ["Variant", "epochs", "runs", "α=0.8", "base"] == quick.written.header
+    assert list(rows[0]) == ["Variant", "epochs", "runs", "α=0.8", "base"] == quick.summary.header
     assert [(row["Variant"], "↑" in row["α=0.8"]) for row in rows[:4]] == [("Token", True)] * 2 + [
         ("sent-cls", False)
     ] * 2

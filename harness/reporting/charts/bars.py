@@ -20,53 +20,61 @@ _MOST_PANELS, _PANELS_ACROSS = 16, 4
 
 
 class Bar(NamedTuple):
+    """One bar. Its `group` is its row of the table, and its `series` is its column, which decides its colour."""
+
     group: str
     series: str
     height: float
     interval: tuple[float, float] | None
     marks: str
-    ours: bool
+    published: bool
 
 
 def bar_figure(table: ResultsTable) -> Figure | None:
-    """The table's rows are the groups, and its other columns the colours. None if there are too many to draw."""
+    """Return a table of results as a bar chart, or None if it has too many figures to draw or none."""
     pivot = table.pivot
     groups = list(dict.fromkeys(_name(pivot, pivot.row_axes, row, blanks=False) for row in pivot.rows))
     series = list(dict.fromkeys(_name(pivot, pivot.column_axes, column, blanks=True) for column in pivot.columns))
     legible = len(groups) * len(series) <= _MOST_BARS and len(series) <= len(COLOURS)
-    if not legible or len(pivot.keys(["dataset"])) > _MOST_PANELS or not any(p.summary.values for p in pivot.measured):
+    if not legible or len(pivot.keys(["dataset"])) > _MOST_PANELS or not any(p.stats.values for p in pivot.measured):
         return None
-    by_set = grouped(pivot.points, lambda point: point.place["dataset"])
+    by_set = grouped(pivot.points, lambda point: point.coordinates["dataset"])
     panels = {
         table.label("dataset", name).plain(): [bar for point in by_set[name] if (bar := _bar(table, point))]
         for (name,) in pivot.keys(["dataset"])
     }
     unit = pivot.label("measure", pivot.layout.measures[0]) if len(pivot.layout.measures) == 1 else "percent"
     # The notes are drawn too, since a figure is often shown without its page.
-    legend = "Lines are 95 % intervals." + " Hatched bars are published, not measured here." * bool(pivot.quoted)
+    legend = "Lines are 95 % intervals."
+    if pivot.quoted:
+        legend += " Hatched bars are published, not measured here."
     chart = _Chart(panels, groups, series, unit, [legend, *table.notes])
     return Figure(pivot.layout.name, pivot.layout.title or pivot.layout.name, chart.draw, chart.size_inches())
 
 
 def _name(pivot: Pivot, axes: list[str], values: tuple[object, ...], *, blanks: bool) -> str:
-    """With `blanks`, the want of a value is named too, as in "no α"."""
+    """Name a row or a column. With `blanks`, a setting that is not set is named too, as in "no α"."""
     shown = [(axis, value) for axis, value in zip(axes, values, strict=True) if blanks or value is not None]
     return ", ".join(pivot.label(axis, value, alone=True) for axis, value in shown if axis != "dataset")
 
 
 def _bar(table: ResultsTable, point: Point) -> Bar | None:
     pivot, cell = table.pivot, table.cell(point)
-    height, interval = (point.summary.mean, point.summary.interval) if isinstance(point, Measured) else (point.f1, None)
+    if isinstance(point, Measured):
+        height, interval, marks = point.stats.mean, point.stats.interval, cell.marks + point.stats.shortfall()
+    else:
+        height, interval, marks = point.f1, None, cell.marks
     if height is None:
         return None
     group = _name(pivot, pivot.row_axes, pivot.row_of(point), blanks=False)
     series = _name(pivot, pivot.column_axes, pivot.column_of(point), blanks=True)
-    partial = point.summary.shortfall() if isinstance(point, Measured) else ""
-    return Bar(group, series, height, interval, cell.marks + partial, not cell.quoted)
+    return Bar(group, series, height, interval, marks, cell.quoted)
 
 
 @dataclass(frozen=True)
 class _Chart:
+    """The bars of each test set's panel, and their layout."""
+
     panels: dict[str, list[Bar]]
     groups: list[str]
     series: list[str]
@@ -74,6 +82,7 @@ class _Chart:
     notes: list[str]
 
     def shape(self) -> tuple[int, int]:
+        """Return the number of rows and columns of panels."""
         down = math.ceil(len(self.panels) / _PANELS_ACROSS)
         return down, math.ceil(len(self.panels) / down)
 
@@ -108,9 +117,9 @@ class _Chart:
     def _draw_panel(self, axes: "Axes", bars: list[Bar]) -> None:
         step = 0.8 / len(self.series)
         for bar in bars:
-            place = self.series.index(bar.series)
-            centre, colour = self.groups.index(bar.group) - 0.4 + (place + 0.5) * step, COLOURS[place]
-            fill, hatch = (colour, "") if bar.ours else ("white", "/////")
+            index = self.series.index(bar.series)
+            centre, colour = self.groups.index(bar.group) - 0.4 + (index + 0.5) * step, COLOURS[index]
+            fill, hatch = ("white", "/////") if bar.published else (colour, "")
             axes.barh(centre, bar.height, 0.85 * step, facecolor=fill, edgecolor=colour, hatch=hatch, linewidth=0.6)
             if bar.interval:
                 axes.plot(bar.interval, (centre, centre), color="black", linewidth=0.9)

@@ -1,4 +1,4 @@
-"""F1 against the operations of training, for our systems and the published ones measured on the same instances."""
+"""A chart of F1 against training FLOPs, for our systems and for published ones on the same instances."""
 
 import math
 import textwrap
@@ -27,16 +27,20 @@ _TEXT: dict[str, Any] = {"size": 6.5, "color": _GREY, "va": "center"}
 _NAME_HEIGHT = 0.04  # as a share of the axes
 
 
-class Ours(NamedTuple):
+class MeasuredPoint(NamedTuple):
+    """One of the sweep's systems, with the mean training FLOPs and mean F1 of its runs."""
+
     system: System
-    operations: float
+    flops: float
     f1: float
-    marks: list[InstanceCredits]  # each run's
+    credits: list[InstanceCredits]  # each run's
     instances: tuple[int, int]  # their number and a checksum
     in_dev: int
 
 
-class Theirs(NamedTuple):
+class PublishedPoint(NamedTuple):
+    """A published system and its F1 on the chart's test set."""
+
     name: str
     f1: float
     result: PublishedResult
@@ -44,60 +48,65 @@ class Theirs(NamedTuple):
 
 @dataclass(frozen=True)
 class CostChart:
+    """The points of the chart, all on the same instances of one test set."""
+
     dataset: str
     without_dev: bool
-    ours: list[Ours]  # all on the same instances
-    theirs: list[Theirs]
+    measured: list[MeasuredPoint]  # all on the same instances
+    published: list[PublishedPoint]
 
     @classmethod
     def of(cls, study: Study) -> "CostChart | None":
-        """On the instances that most published systems share with ours. A dev set is the last resort."""
+        """Build the chart on the instances that most published systems share with ours, or None without costs."""
         systems = systems_of(study.shown)
-        datasets, charts = dict.fromkeys(name for system in systems for name in system.test_names()), []
+        datasets = dict.fromkeys(name for system in systems for name in system.test_names())
+        charts = []
         for dataset, without_dev in product(datasets, (False, True)):
-            measured = [point for system in systems if (point := _point(study, system, dataset, without_dev))]
-            for (size, _), ours in grouped(measured, lambda point: point.instances).items():
-                charts.append(cls(dataset, without_dev, ours, _published(study, dataset, size)))
-        return max(charts, key=cls._merit, default=None)
+            points = [point for system in systems if (point := _point(study, system, dataset, without_dev))]
+            for (size, _), measured in grouped(points, lambda point: point.instances).items():
+                charts.append(cls(dataset, without_dev, measured, _published(study, dataset, size)))
+        return max(charts, key=cls._preference, default=None)
 
-    def _merit(self) -> tuple[int, ...]:
-        size, in_dev = self.ours[0].instances[0], max(point.in_dev for point in self.ours)
-        return len(self.theirs), in_dev < size, len(self.ours), size - in_dev, -in_dev
+    def _preference(self) -> tuple[int, ...]:
+        """Rank a chart: by published systems, then not being all dev, then our systems, then test instances."""
+        size, in_dev = self.measured[0].instances[0], max(point.in_dev for point in self.measured)
+        return len(self.published), in_dev < size, len(self.measured), size - in_dev, -in_dev
 
     def figure(self) -> Figure:
         height = 3.6 + 0.12 * len(self._footer()) + 0.15 * len(self._series())
-        return Figure("cost", f"F1 on {self._instances()} against the cost of training", self._draw, (6.5, height))
+        return Figure("cost", f"F1 on {self._test_set_label()} against the cost of training", self._draw, (6.5, height))
 
-    def _instances(self) -> str:
-        in_dev = max(point.in_dev for point in self.ours)
-        dev = ", dev left out" if self.without_dev else f", {in_dev:,} of them dev" if in_dev else ""
-        return f"{self.dataset} ({self.ours[0].instances[0]:,} instances{dev})"
+    def _test_set_label(self) -> str:
+        in_dev = max(point.in_dev for point in self.measured)
+        dev = f", {in_dev:,} of them dev" if in_dev else ""
+        if self.without_dev:
+            dev = ", dev left out"
+        return f"{self.dataset} ({self.measured[0].instances[0]:,} instances{dev})"
 
     def _footer(self) -> list[str]:
         note = "Upright lines are 95 % intervals. An ensemble costs the sum of its members. Pretraining is not counted."
-        if self.theirs:
+        if self.published:
             note += " Grey is published, not measured here: a diamond's cost is an estimate, padding included, and a"
             note += " dashed line's cost is not known."
         return textwrap.wrap(note, 122)
 
-    def _series(self) -> dict[str, list[Ours]]:
-        axes = varying(point.system.settings for point in self.ours) if len(self.ours) <= _MOST_NAMED else []
-        return grouped(self.ours, lambda point: textwrap.fill(name_of(_own_settings(point.system), axes), 120))
+    def _series(self) -> dict[str, list[MeasuredPoint]]:
+        """Group the measured points by their name in the legend."""
+        axes = varying(point.system.settings for point in self.measured) if len(self.measured) <= _MOST_NAMED else []
+        return grouped(self.measured, lambda point: textwrap.fill(name_of(_own_settings(point.system), axes), 120))
 
     def _draw(self, canvas: "Canvas") -> None:
         axes = canvas.subplots()
         axes.margins(y=0.08)
-        for place, (name, points) in enumerate(self._series().items()):
-            colour, marker = COLOURS[place % (len(COLOURS) - 1)], _MARKERS[place % len(_MARKERS)]
-            axes.plot(
-                [p.operations for p in points], [p.f1 for p in points], marker, color=colour, label=name, zorder=4
-            )
+        for index, (name, points) in enumerate(self._series().items()):
+            colour, marker = COLOURS[index % (len(COLOURS) - 1)], _MARKERS[index % len(_MARKERS)]
+            flops = [point.flops for point in points]
+            axes.plot(flops, [point.f1 for point in points], marker, color=colour, label=name, zorder=4)
             for point in points:
-                axes.plot(
-                    [point.operations] * 2, significance.interval(point.marks), color=colour, linewidth=0.9, zorder=4
-                )
+                interval = significance.interval(point.credits)
+                axes.plot([point.flops] * 2, interval, color=colour, linewidth=0.9, zorder=4)
         self._draw_published(axes)
-        axes.set(xscale="log", xlabel="floating-point operations of training", ylabel=f"F1 on {self._instances()}")
+        axes.set(xscale="log", xlabel="floating-point operations of training", ylabel=f"F1 on {self._test_set_label()}")
         low, high = map(math.log10, axes.get_xlim())
         powers = range(math.floor(low), math.ceil(high) + 1)
         # The usual labels are TeX, which the figures' style does not read.
@@ -108,15 +117,15 @@ class CostChart:
         canvas.supxlabel("\n".join(self._footer()), x=0.01, ha="left", size=7, color="#444444")
 
     def _draw_published(self, axes: "Axes") -> None:
-        costed = sorted((result.cost.operations, f1, name) for name, f1, result in self.theirs if result.cost)
-        for place, (operations, f1, name) in enumerate(costed):
-            axes.plot(operations, f1, "D", color=_GREY, markerfacecolor="white", markersize=5, zorder=4)
+        costed = sorted((result.cost.operations, f1, name) for name, f1, result in self.published if result.cost)
+        for index, (flops, f1, name) in enumerate(costed):
+            axes.plot(flops, f1, "D", color=_GREY, markerfacecolor="white", markersize=5, zorder=4)
             # Names stand on alternate sides, clear of their neighbours'.
-            offset, side = (6, "left") if place % 2 else (-6, "right")
+            offset, side = (6, "left") if index % 2 else (-6, "right")
             behind = {"color": "white", "pad": 0.5}
-            label = axes.annotate(f"{name} {f1}", (operations, f1), (offset, 0), textcoords="offset points", **_TEXT)
+            label = axes.annotate(f"{name} {f1}", (flops, f1), (offset, 0), textcoords="offset points", **_TEXT)
             label.set(ha=side, bbox=behind)
-        lines = sorted((f1, name) for name, f1, result in self.theirs if not result.cost)
+        lines = sorted((f1, name) for name, f1, result in self.published if not result.cost)
         for f1, _ in lines:
             axes.axhline(f1, color=_LIGHT_GREY, linestyle="--", linewidth=0.7)
         low, high = axes.get_ylim()
@@ -133,27 +142,26 @@ def _own_settings(system: System) -> dict[str, object]:
     return {key: value for key, value in system.settings.items() if key in own}
 
 
-def _point(study: Study, system: System, dataset: str, without_dev: bool) -> Ours | None:
-    """None unless every run has a cost, and a figure on the same instances that its training did not contaminate."""
+def _point(study: Study, system: System, dataset: str, without_dev: bool) -> MeasuredPoint | None:
+    """Return a system's point, or None unless every run has a cost and an uncontaminated F1 on the same instances."""
     if dataset not in system.test_names():
         return None
     costs = [[study.provenance(run).get("operations", 0) for run in entry.sources()] for entry in system.entries]
     if not all(map(all, costs)):
         return None
-    found = [study.outcome(entry, POOLED if without_dev else dataset, [dataset]) for entry in system.entries]
-    outcomes = [outcome for outcome in found if outcome and len(outcome.counted)]
-    instances = {(len(outcome.counted), int(outcome.counted.identities.sum())) for outcome in outcomes}
+    outcomes = study.outcomes(system.entries, POOLED if without_dev else dataset, [dataset])
+    credits = [outcome.instance_credits() for outcome in outcomes if len(outcome.counted)]
+    instances = {run.instance_set() for run in credits}
     contaminated = study.analysis.overlap == "keep" and any(outcome.counted.overlapping for outcome in outcomes)
-    if len(outcomes) < len(found) or len(instances) > 1 or contaminated:
+    if len(credits) < len(system.entries) or len(instances) > 1 or contaminated:
         return None
     f1 = fmean(outcome.value() or 0 for outcome in outcomes)
-    marks = [outcome.marks() for outcome in outcomes]
-    return Ours(system, fmean(map(sum, costs)), f1, marks, instances.pop(), outcomes[0].counted.in_dev)
+    return MeasuredPoint(system, fmean(map(sum, costs)), f1, credits, instances.pop(), outcomes[0].counted.in_dev)
 
 
-def _published(study: Study, dataset: str, size: int) -> list[Theirs]:
+def _published(study: Study, dataset: str, size: int) -> list[PublishedPoint]:
     return [
-        Theirs(result.name or name_of(result.settings, list(result.settings)), result.f1[dataset], result)
+        PublishedPoint(result.name or name_of(result.settings, list(result.settings)), result.f1[dataset], result)
         for publication in study.analysis.published
         for result in publication.results
         if dataset in result.f1 and result.n.get(dataset) == size

@@ -6,7 +6,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,18 +76,16 @@ def query(path: Path, statement: str, *values: str) -> list[Any]:
 def surviving_rows(path: Path, statement: str, *values: str) -> list[Any]:
     """The rows of a query, up to the first that is damaged."""
     rows = []
-    try:
-        with _connect(path) as connection:
-            for row in connection.execute(statement, values):
-                rows.append(row)
-    except Damaged:
-        pass
+    with suppress(Damaged), _connect(path) as connection:
+        for row in connection.execute(statement, values):
+            rows.append(row)
     return rows
 
 
 def is_sound(path: Path, model: Path) -> bool:
     """Whether the file is undamaged, and has the schema version and the tables of the database `model`."""
-    version, tables = "SELECT version_num FROM alembic_version", "SELECT name FROM sqlite_master WHERE type = 'table'"
+    version = "SELECT version_num FROM alembic_version"
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
     try:
         return (
             query(path, version) == query(model, version)
@@ -99,6 +97,7 @@ def is_sound(path: Path, model: Path) -> bool:
 
 
 def keep_copy(path: Path) -> Path:
+    """Copy the database to `<path>.old`, and return that path."""
     copy = Path(f"{path}.old")
     with atomic(copy) as aside:
         shutil.copyfile(path, aside)
@@ -120,6 +119,6 @@ def replace_content(path: Path, source: Path) -> None:
 
 
 def _give_up_if_busy(status: int, remaining: int, total: int) -> None:
-    """Python would otherwise try again for ever."""
+    """Stop a backup that finds the database locked. Python would otherwise try again for ever."""
     if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         raise TimeoutError("another program keeps the database locked")

@@ -8,11 +8,10 @@ from mlflow import MlflowClient
 
 from harness.core.errors import InputError
 from harness.reporting.mlflow import database
-from harness.reporting.mlflow.run_data import CREATED_TAG, ID_TAG, users_tags
-from harness.reporting.mlflow.tracking import artifacts_uri, database_path, sqlite_uri
+from harness.reporting.mlflow.locations import artifacts_uri, database_path, sqlite_uri
+from harness.reporting.mlflow.run_data import ID_TAG, RunCopy, latest_copies, users_tags
 from harness.runs.results import Results
 
-Tags = dict[str, str]
 _OTHERS_RUNS = """
     SELECT 1 FROM runs WHERE lifecycle_stage = 'active' AND run_uuid NOT IN (SELECT run_uuid FROM tags WHERE key = ?)
 """
@@ -24,9 +23,10 @@ _RUN_TAGS = """
 
 
 def rebuild(results: Results, *, unless_sound: bool = False) -> str | None:
-    """Leaves a database with notes and no results, for collecting to fill. Says so, if there was one before.
+    """Replace the database with one that holds only users' notes. Return a message if there was an old one.
 
-    The new one is made elsewhere and put in place whole, since MLflow cannot finish a schema that it was stopped in.
+    With `unless_sound`, an undamaged database is left alone. The new one is made elsewhere and put in place whole,
+    since MLflow cannot finish creating a schema after an interruption.
     """
     path = database_path(results)
     with tempfile.TemporaryDirectory() as folder:
@@ -49,33 +49,20 @@ def rebuild(results: Results, *, unless_sound: bool = False) -> str | None:
 
 
 def _copy_notes(old: Path, client: MlflowClient, artifacts: str) -> None:
-    """A run's notes go to a deleted run with its id, where the collector looks for them."""
-    of_experiments, of_runs = _experiments_notes(old), _runs_notes(old)
-    for name in of_experiments.keys() | of_runs.keys():
+    """Copy users' notes and tags. Those of a run go to a deleted run with its id, where the collector finds them."""
+
+    def experiment_id(name: str) -> str:
         known = client.get_experiment_by_name(name)
-        experiment = known.experiment_id if known else client.create_experiment(name, artifacts)
-        for key, value in of_experiments.get(name, {}).items():
-            client.set_experiment_tag(experiment, key, value)
-        for run_id, notes in of_runs.get(name, {}).items():
-            client.delete_run(client.create_run(experiment, tags=notes | {ID_TAG: run_id}).info.run_id)
+        return known.experiment_id if known else client.create_experiment(name, artifacts)
 
-
-def _experiments_notes(path: Path) -> dict[str, Tags]:
-    found: dict[str, Tags] = defaultdict(dict)
-    for name, key, value in database.surviving_rows(path, _EXPERIMENT_TAGS):
-        found[name][key] = value
-    return found
-
-
-def _runs_notes(path: Path) -> dict[str, dict[str, Tags]]:
-    """By experiment and by our id. A run that was replaced has handed its notes on, so its latest copy counts."""
-    copies: dict[tuple[str, str, bool], Tags] = defaultdict(dict)
-    for name, uuid, active, key, value in database.surviving_rows(path, _RUN_TAGS):
-        copies[name, uuid, active][key] = value
-    by_age = sorted(copies.items(), key=lambda copy: (copy[0][2], copy[1].get(CREATED_TAG, "")))
-    latest = {(name, tags[ID_TAG]): users_tags(tags) for (name, _, _), tags in by_age if ID_TAG in tags}
-    found: dict[str, dict[str, Tags]] = defaultdict(dict)
-    for (name, run_id), notes in latest.items():
-        if notes:
-            found[name][run_id] = notes
-    return found
+    for name, key, value in database.surviving_rows(old, _EXPERIMENT_TAGS):
+        client.set_experiment_tag(experiment_id(name), key, value)
+    by_experiment: dict[str, dict[str, RunCopy]] = defaultdict(dict)
+    for name, uuid, active, key, value in database.surviving_rows(old, _RUN_TAGS):
+        copy = by_experiment[name].setdefault(uuid, RunCopy(uuid, active, {}))
+        copy.tags[key] = value
+    for name, copies in by_experiment.items():
+        for run_id, copy in latest_copies(copies.values()).items():
+            if notes := users_tags(copy.tags):
+                run = client.create_run(experiment_id(name), tags=notes | {ID_TAG: run_id})
+                client.delete_run(run.info.run_id)

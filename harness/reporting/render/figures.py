@@ -22,7 +22,10 @@ _STYLE: dict[Any, Any] = {
 
 
 def render_figure(figure: Figure) -> dict[str, bytes]:
-    """By file suffix. The same figure gives the same bytes, so a committed report changes only when its results do."""
+    """Draw a figure, and return its PNG and PDF by file suffix.
+
+    The same figure gives the same bytes, so a committed report changes only when its results do.
+    """
     from matplotlib import style
     from matplotlib.figure import Figure as Canvas
 

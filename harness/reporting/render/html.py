@@ -21,18 +21,16 @@ ul { list-style: none; padding: 0; margin: .4rem 0 }
 
 
 def render_html(title: str, sections: Sequence[Section], images: Mapping[str, bytes]) -> str:
-    """`images` holds each figure's PNG under its path in the sweep's folder."""
-    links = " ".join(f'<a href="#s{place}">{escape(section.title)}</a>' for place, section in enumerate(sections))
+    """Return the report as one page. `images` holds each figure's PNG under its path in the sweep's folder."""
+    links = " ".join(f'<a href="#s{index}">{escape(section.title)}</a>' for index, section in enumerate(sections))
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{escape(title)}</h1>\n<nav>{links}</nav>",
     ]
-    for place, section in enumerate(sections):
-        parts += [
-            f'<h2 id="s{place}">{escape(section.title)}</h2>',
-            *(_block(each, images) for each in section.page_blocks()),
-        ]
+    for index, section in enumerate(sections):
+        parts.append(f'<h2 id="s{index}">{escape(section.title)}</h2>')
+        parts += [_block(block, images) for block in section.page_blocks()]
     return "\n".join(parts) + "\n</html>\n"
 
 
@@ -46,8 +44,8 @@ def _block(block: Block, images: Mapping[str, bytes]) -> str:
 
 def _table(table: Table) -> str:
     def line(tag: str, row: Sequence[Cell]) -> str:
-        left = ' class="text"'
-        tags = (f"<{tag}{left * (place < table.text_columns)}>{_cell(cell)}</{tag}>" for place, cell in enumerate(row))
+        classes = [' class="text"' if index < table.text_columns else "" for index in range(len(row))]
+        tags = (f"<{tag}{style}>{_cell(cell)}</{tag}>" for style, cell in zip(classes, row, strict=True))
         return f"<tr>{''.join(tags)}</tr>\n"
 
     def heading(cell: Cell, width: int) -> str:

@@ -19,11 +19,12 @@ _ESCAPES = str.maketrans(
 
 
 def render_latex(table: Table) -> str:
+    """Return a `table*` environment. A wide table is scaled down to the width of the line."""
     width = len(table.header[-1])
     columns = zip(*map(cells, [table.header[-1], *table.rows]), strict=True)
     wide = sum(2 + max(len(cell.plain()) for cell in column) for column in columns) > _WIDEST_UNSCALED
     lines = [
-        rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
+        r"% Needs \usepackage{booktabs,graphicx}" if wide else r"% Needs \usepackage{booktabs}",
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{_escape(table.title)}}}",
@@ -53,6 +54,7 @@ def _line(texts: Iterable[str]) -> str:
 
 
 def _spanning(spans: Sequence[tuple[Cell, int]]) -> Iterator[str]:
+    """Yield an upper row of the header, and a rule under each of its headings."""
     yield _line(rf"\multicolumn{{{width}}}{{c}}{{{_cell(cell)}}}" for cell, width in spans)
     start = 1
     for cell, width in spans:

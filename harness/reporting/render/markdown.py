@@ -14,7 +14,7 @@ def render_markdown(title: str, sections: Sequence[Section]) -> str:
 
 
 def _escape(text: str) -> str:
-    """An underscore inside a word and brackets that start no link are harmless, and are left readable."""
+    """Escape Markdown's syntax. Underscores inside a word and brackets that start no link are left readable."""
     special = r"[\\`*|$~]|<(?! )|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#>]|^[-+](?= )"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
@@ -29,7 +29,7 @@ def _table(table: Table) -> str:
     header = table.flat_header()
     lines = [
         _line(map(_escape, header)),
-        _line(":--" if place < table.text_columns else "--:" for place in range(len(header))),
+        _line(":--" if index < table.text_columns else "--:" for index in range(len(header))),
         *(_line(map(_cell, cells(row))) for row in table.rows),
     ]
     notes = "\n".join(f"- {_escape(note)}" for note in table.notes)

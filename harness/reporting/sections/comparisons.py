@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.evaluation.comparisons import paired, pairs_of, shared_sets
+from harness.evaluation.comparisons import paired_test, pairs_of, shared_sets
 from harness.evaluation.outcomes import CountedInstances
 from harness.evaluation.significance import LEVEL, Difference, holm
 from harness.evaluation.study import Study
@@ -29,100 +29,108 @@ _NOTES = {
 }
 
 
-class Line(NamedTuple):
+class TestedPair(NamedTuple):
+    """Two systems' paired test on one set, which is one row of a comparison. `test` is None while runs are missing."""
+
     a: str
     b: str
     dataset: Cell
     runs: str
     test: Difference | None
-    bases: list[CountedInstances]  # of both sides' runs
+    instances: list[CountedInstances]  # of each run of both systems
 
 
-def questions(study: Study) -> Section:
-    numbered = enumerate(study.analysis.comparisons, start=1)
-    return Section(
-        "Comparisons", [b for number, each in numbered for b in _answer(study, each, f"comparison-{number}")]
-    )
+def comparisons(study: Study) -> Section:
+    """Return the section with a table of paired tests, and perhaps a figure, for each of the grid's `comparisons`."""
+    blocks = []
+    for number, comparison in enumerate(study.analysis.comparisons, start=1):
+        blocks += _blocks(study, comparison, f"comparison-{number}")
+    return Section("Comparisons", blocks)
 
 
-def _answer(study: Study, comparison: Comparison, name: str) -> list[Block]:
-    lines = _lines(study, comparison)
-    if not lines:
+def _blocks(study: Study, comparison: Comparison, name: str) -> list[Block]:
+    """Return one comparison's table and figure, with `name` for their files."""
+    pairs = _tested_pairs(study, comparison)
+    if not pairs:
         return [f"{comparison.question} This sweep has no such pair of systems."]
-    tested = [line for line in lines if line.test]
     # Pairs that are still missing count too, so that a verdict can only grow firmer as runs finish.
-    corrected = holm([line.test.p if line.test else 1.0 for line in lines])
-    verdicts = [_verdict(line.test, p) for line, p in zip(lines, corrected, strict=True)]
+    corrected = holm([pair.test.p if pair.test else 1.0 for pair in pairs])
+    verdicts = [_verdict(pair.test, p) for pair, p in zip(pairs, corrected, strict=True)]
     tally = ", ".join(f"{verdict} in {verdicts.count(verdict)}" for verdict in sorted(set(verdicts)))
-    notes = [f"Of {counted(len(lines), 'pair')}: {tally}.", _METHOD]
-    notes += ["B is the member with the best dev F1."] * (comparison.b == "best-member")
-    notes += [_ONE_RUN] * any("1" in line.runs.split(", ") for line in lines)
-    notes += [POOLED_NOTE] * (POOLED in comparison.test)
-    notes += dict.fromkeys(disputed_note(basis.disputed) for line in lines for basis in line.bases if basis.disputed)
-    notes += dict.fromkeys(note for line in lines for note in _unanswered(line))
-    notes += [note for sign, note in _NOTES.items() if any(sign in line.dataset.marks for line in lines)]
+    notes = [f"Of {counted(len(pairs), 'pair')}: {tally}.", _METHOD]
+    if comparison.b == "best-member":
+        notes.append("B is the member with the best dev F1.")
+    if any("1" in pair.runs.split(", ") for pair in pairs):
+        notes.append(_ONE_RUN)
+    if POOLED in comparison.test:
+        notes.append(POOLED_NOTE)
+    notes += dict.fromkeys(disputed_note(each.disputed) for pair in pairs for each in pair.instances if each.disputed)
+    notes += dict.fromkeys(note for pair in pairs for note in _unanswered(pair))
+    notes += [note for sign, note in _NOTES.items() if any(sign in pair.dataset.marks for pair in pairs)]
     header = ["A", "B", "test set", "runs", *DIFFERENCE_HEADER, "verdict"]
-    rows = [_row(*each) for each in zip(lines, corrected, verdicts, strict=True)]
+    rows = [_row(*each) for each in zip(pairs, corrected, verdicts, strict=True)]
     blocks: list[Block] = [Table(name, comparison.question, [header], rows, 3, notes)]
-    if 1 < len(tested) <= _MOST_DRAWN:
-        several_sets = len(comparison.test) > 1
-        tests = [(f"{x.a}  vs  {x.b}" + f" on {x.dataset.plain()}" * several_sets, x.test) for x in lines if x.test]
+    tests = [(_label(pair, comparison), pair.test) for pair in pairs if pair.test]
+    if 1 < len(tests) <= _MOST_DRAWN:
         caption = f"{comparison.question} Differences in F1, with uncorrected 95 % intervals."
         size = (3.5 + 0.06 * max(len(label) for label, _ in tests), 0.6 + 0.2 * len(tests))
         blocks.append(Figure(name, caption, partial(_draw, tests), size))
     return blocks
 
 
-def _lines(study: Study, comparison: Comparison) -> list[Line]:
-    pairs = list(pairs_of(study, comparison))
-    axes = ["member_method", *varying(system.settings for pair in pairs for system in pair if system)]
-    return [
-        Line(
-            name_of(a.settings, axes),
-            name_of(b.settings, axes) if b else "its best member",
-            Cell(dataset, _marks(study, bases)),
-            f"{len(a.entries)}, {len(b.entries)}" if b else "",
-            paired(study, a, b, dataset) if b else None,
-            bases,
-        )
-        for a, b in pairs
-        for dataset in dict.fromkeys(comparison.test)
-        if dataset == POOLED or dataset in shared_sets(a, b or a)
-        for bases in [_bases(study, a, b, dataset) if b else []]
-    ]
+def _tested_pairs(study: Study, comparison: Comparison) -> list[TestedPair]:
+    systems = list(pairs_of(study, comparison))
+    axes = ["member_method", *varying(system.settings for pair in systems for system in pair if system)]
+    pairs = []
+    for a, b in systems:
+        datasets = [name for name in dict.fromkeys(comparison.test) if name == POOLED or name in shared_sets(a, b or a)]
+        pairs += [_test_pair(study, a, b, dataset, axes) for dataset in datasets]
+    return pairs
 
 
-def _bases(study: Study, a: System, b: System, dataset: str) -> list[CountedInstances]:
+def _test_pair(study: Study, a: System, b: System | None, dataset: str, axes: list[str]) -> TestedPair:
+    if b is None:
+        return TestedPair(name_of(a.settings, axes), "its best member", Cell(dataset), "", None, [])
     names = shared_sets(a, b) if dataset == POOLED else [dataset]
-    return [study.counted_instances(entry, names, dataset == POOLED) for entry in a.entries + b.entries if names]
+    instances = [study.counted_instances(entry, names, dataset == POOLED) for entry in a.entries + b.entries if names]
+    marks = ""
+    if any(each.in_dev for each in instances):
+        marks += DEV
+    if study.analysis.overlap == "keep" and any(each.overlapping for each in instances):
+        marks += OVERLAP
+    runs = f"{len(a.entries)}, {len(b.entries)}"
+    test = paired_test(study, a, b, dataset)
+    return TestedPair(name_of(a.settings, axes), name_of(b.settings, axes), Cell(dataset, marks), runs, test, instances)
 
 
-def _marks(study: Study, bases: list[CountedInstances]) -> str:
-    contaminated = study.analysis.overlap == "keep" and any(basis.overlapping for basis in bases)
-    return DEV * any(basis.in_dev for basis in bases) + OVERLAP * contaminated
+def _label(pair: TestedPair, comparison: Comparison) -> str:
+    systems = f"{pair.a}  vs  {pair.b}"
+    return f"{systems} on {pair.dataset.plain()}" if len(comparison.test) > 1 else systems
 
 
-def _unanswered(line: Line) -> list[str]:
-    counts = zip((line.a, line.b), line.test.unanswered if line.test else (0, 0), strict=True)
-    return [f"{line.dataset.text}: {side} leaves {counted(n, 'instance')} unanswered." for side, n in counts if n]
+def _unanswered(pair: TestedPair) -> list[str]:
+    counts = zip((pair.a, pair.b), pair.test.unanswered if pair.test else (0, 0), strict=True)
+    return [f"{pair.dataset.text}: {name} leaves {counted(n, 'instance')} unanswered." for name, n in counts if n]
 
 
 def _verdict(test: Difference | None, corrected: float) -> str:
     if test is None:
         return "missing"
-    return "no clear difference" if corrected >= LEVEL else "A better" if test.difference > 0 else "A worse"
+    if corrected >= LEVEL:
+        return "no clear difference"
+    return "A better" if test.difference > 0 else "A worse"
 
 
-def _row(line: Line, corrected: float, verdict: str) -> Row:
-    figures = difference_texts(line.test, corrected) if line.test else [""] * len(DIFFERENCE_HEADER)
-    return [line.a, line.b, line.dataset, line.runs, *figures, verdict]
+def _row(pair: TestedPair, corrected: float, verdict: str) -> Row:
+    figures = difference_texts(pair.test, corrected) if pair.test else [""] * len(DIFFERENCE_HEADER)
+    return [pair.a, pair.b, pair.dataset, pair.runs, *figures, verdict]
 
 
 def _draw(tests: list[tuple[str, Difference]], canvas: "Canvas") -> None:
-    axes, places = canvas.subplots(), range(len(tests))
+    axes, positions = canvas.subplots(), range(len(tests))
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.hlines(places, [test.low for _, test in tests], [test.high for _, test in tests], color=COLOURS[0])
-    axes.plot([test.difference for _, test in tests], places, "o", markersize=4)
-    axes.set_yticks(places, [label for label, _ in tests])
+    axes.hlines(positions, [test.low for _, test in tests], [test.high for _, test in tests], color=COLOURS[0])
+    axes.plot([test.difference for _, test in tests], positions, "o", markersize=4)
+    axes.set_yticks(positions, [label for label, _ in tests])
     axes.set(xlabel="difference in F1", ylim=(len(tests) - 0.5, -0.5))
     axes.grid()

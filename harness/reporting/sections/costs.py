@@ -1,4 +1,4 @@
-"""What training cost, where the runs recorded it, and what that bought."""
+"""What training cost, from the runs' provenance, and the F1 that it bought."""
 
 from statistics import fmean
 from typing import Any
@@ -9,7 +9,7 @@ from harness.reporting.charts.cost import CostChart
 from harness.reporting.document import Block, Cell, Section, Table
 from harness.reporting.labels import axis_label, value_label
 
-_Runs = list[dict[str, Any]]
+_Provenances = list[dict[str, Any]]
 _TOTALS = {"tokens": ("tokens", ",.0f"), "operations": ("operations", ".1e"), "device_hours": ("device-hours", ",.3f")}
 _PEAKS = {"peak_memory_gb": "peak memory (GB)", "peak_gpu_memory_gb": "peak GPU memory (GB)"}
 _DEVICES_NOTE = (
@@ -19,34 +19,34 @@ _DEVICES_NOTE = (
 
 
 def costs(study: Study) -> Section:
+    """Return the section with each system's time, FLOPs and memory, and the chart of F1 against cost."""
     finished = [entry for entry in study.runs if study.status(entry) == "finished"]
-    charged = [e for e in finished if any(map(study.provenance(e).get, ("train_seconds", "operations")))]
-    blocks: list[Block] = [_table(study, charged)] if charged else []
-    if charged and (chart := CostChart.of(study)):
+    with_cost = [e for e in finished if any(map(study.provenance(e).get, ("train_seconds", "operations")))]
+    blocks: list[Block] = [_table(study, with_cost)] if with_cost else []
+    if with_cost and (chart := CostChart.of(study)):
         blocks += [chart.figure(), *_estimates(chart)]
     return Section("Cost", blocks)
 
 
 def _table(study: Study, entries: list[Entry]) -> Table:
-    systems, runs = systems_of(entries), list(map(study.provenance, entries))
+    systems = systems_of(entries)
+    runs = list(map(study.provenance, entries))
     axes = list(dict.fromkeys(["method", *varying(system.settings for system in systems)]))
     totals, peaks = ([key for key in keys if any(run.get(key) for run in runs)] for keys in (_TOTALS, _PEAKS))
-    rows = [
-        [
-            *(value_label(axis, system.settings.get(axis)) for axis in axes),
-            *_figures(list(map(study.provenance, system.entries)), totals, peaks),
-        ]
-        for system in systems
-    ]
+    rows = []
+    for system in systems:
+        labels = [value_label(axis, system.settings.get(axis)) for axis in axes]
+        rows.append(labels + _figures(list(map(study.provenance, system.entries)), totals, peaks))
     header = [*map(axis_label, axes), "device", "code", "runs", "training time", "examples/s"]
     header += [_TOTALS[key][0] for key in totals] + [_PEAKS[key] for key in peaks]
     total = _duration(sum(run.get("train_seconds", 0) for run in runs))
     notes = [f"The mean of a run, with times as h:mm:ss; all runs together trained for {total}. Memory is the highest."]
-    notes += [_DEVICES_NOTE] * ("device_hours" in totals)
+    if "device_hours" in totals:
+        notes.append(_DEVICES_NOTE)
     return Table("costs", "Cost of a run", [header], rows, len(axes) + 2, notes)
 
 
-def _figures(runs: _Runs, totals: list[str], peaks: list[str]) -> list[str]:
+def _figures(runs: _Provenances, totals: list[str], peaks: list[str]) -> list[str]:
     seconds, examples = _mean(runs, "train_seconds"), _mean(runs, "examples")
     highest = (max(run.get(key) or 0 for run in runs) for key in peaks)
     return [
@@ -60,15 +60,16 @@ def _figures(runs: _Runs, totals: list[str], peaks: list[str]) -> list[str]:
     ]
 
 
-def _mean(runs: _Runs, key: str) -> float:
-    """Over the runs that recorded it."""
+def _mean(runs: _Provenances, key: str) -> float:
+    """Return the mean over the runs that recorded `key`, or 0 if none did."""
     return fmean([run[key] for run in runs if run.get(key)] or [0])
 
 
 def _estimates(chart: CostChart) -> list[Table]:
+    """Return the table of published systems' estimated costs, if the chart has any."""
     rows = [
         [Cell(text, quoted=True) for text in (name, result.cost.basis, f"{result.cost.operations:.1e}", str(f1))]
-        for name, f1, result in chart.theirs
+        for name, f1, result in chart.published
         if result.cost
     ]
     header = ["system", "basis of the estimate", "operations", "F1"]

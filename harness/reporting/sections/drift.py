@@ -1,7 +1,8 @@
 """Semantic drift: accuracy and recall by round, as in Figures 4.2 and 4.3 of Komachi's study."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,23 +22,24 @@ _TABLED_ROUNDS = (1, 7, 9, 20, 30)  # the study reports events in these
 _SIZE = (5.0, 3.0)
 
 
-class Line(NamedTuple):
+class RunCurves(NamedTuple):
+    """One run and its curves on some instances."""
+
     entry: Entry
     curves: Curves
 
 
 def drift(study: Study) -> Section:
-    groups = grouped(_lines(study), lambda found: found[0])
-    blocks = [
-        block
-        for number, (place, found) in enumerate(groups.items(), start=1)
-        for block in _blocks(number, *place, _longest([line for _, line in found]))
-    ]
+    """Return the section with accuracy and recall by round, for the methods that iterate."""
+    blocks = []
+    for number, ((words, data), runs) in enumerate(_by_subject(study).items(), start=1):
+        blocks += _blocks(number, words, data, _longest(runs))
     return Section("Drift by round", blocks)
 
 
-def _lines(study: Study) -> Iterator[tuple[tuple[str, str], Line]]:
-    """Each curve, after the words and the data that it is of."""
+def _by_subject(study: Study) -> dict[tuple[str, str], list[RunCurves]]:
+    """Group the runs' curves by the words and the data that they were measured on."""
+    groups = defaultdict(list)
     for entry in study.shown:
         names = [test.name for test in entry.run.tests]
         if (curves := curves_of(study, entry, names)) is None:
@@ -45,73 +47,77 @@ def _lines(study: Study) -> Iterator[tuple[tuple[str, str], Line]]:
         data = f"{' + '.join(names)}, trained on {entry.settings['train']}"
         words = words_to_draw(study, entry, curves)
         for word in words:
-            yield (word, data), Line(entry, curves.of_word(word))
+            groups[word, data].append(RunCurves(entry, curves.of_word(word)))
         if len(words) != 1 or len(curves.of_word(words[0]).right) < len(curves.right):
-            yield (entry.settings["words"] or "all words", data), Line(entry, curves)
+            groups[entry.settings["words"] or "all words", data].append(RunCurves(entry, curves))
+    return groups
 
 
-def _longest(lines: Sequence[Line]) -> list[Line]:
-    """A run with more rounds has the same first ones, and a word's curve is the same whatever other words were run."""
+def _longest(runs: Sequence[RunCurves]) -> list[RunCurves]:
+    """Keep, of the runs that differ only in `rounds` and `words`, the one with the most rounds.
 
-    def system(line: Line) -> tuple[object, ...]:
-        return tuple(item for item in line.entry.settings.items() if item[0] not in ("rounds", "words"))
+    It has the same first rounds as the others, and a word's curve does not depend on which other words were run.
+    """
 
-    return [max(same, key=lambda line: line.entry.settings["rounds"]) for same in grouped(lines, system).values()]
+    def system(run: RunCurves) -> tuple[object, ...]:
+        return tuple(item for item in run.entry.settings.items() if item[0] not in ("rounds", "words"))
+
+    return [max(same, key=lambda run: run.entry.settings["rounds"]) for same in grouped(runs, system).values()]
 
 
-def _blocks(number: int, words: str, data: str, lines: Sequence[Line]) -> list[Block]:
+def _blocks(number: int, words: str, data: str, runs: Sequence[RunCurves]) -> list[Block]:
     name = f"drift-{number}-" + re.sub(r"[^\w.]+", "-", words)[:40]
-    subject = f"{words} ({len(lines[0].curves.right):,} instances of {data})"
-    firsts = {method: same[0] for method, same in grouped(lines, lambda line: line.entry.run.method).items()}
-    variants = [line for line in lines if line.entry is not firsts[line.entry.run.method].entry]
+    subject = f"{words} ({len(runs[0].curves.right):,} instances of {data})"
+    firsts = {method: same[0] for method, same in grouped(runs, lambda run: run.entry.run.method).items()}
+    variants = [run for run in runs if run.entry is not firsts[run.entry.run.method].entry]
     accuracy = f"Accuracy by round on {subject}, as in the study's Figure 4.2."
-    accuracy += " Each method is drawn with its first row in the table below, and other rows in grey." * bool(variants)
+    if variants:
+        accuracy += " Each method is drawn with its first row in the table below, and other rows in grey."
     recall = f"Recall by round on {subject}, as in the study's Figure 4.3."
     return [
         Figure(f"{name}-accuracy", accuracy, partial(_draw_accuracy, list(firsts.values()), variants), _SIZE),
         Figure(f"{name}-recall", recall, partial(_draw_recall, list(firsts.values())), _SIZE),
-        _table(name, subject, lines, firsts),
+        _table(name, subject, runs, firsts),
     ]
 
 
-def _table(name: str, subject: str, lines: Sequence[Line], firsts: dict[str, Line]) -> Table:
-    lasts = {line.entry.settings["rounds"] for line in lines}
-    rounds = sorted({max(lasts), *(each for each in _TABLED_ROUNDS if each < max(lasts))})
-    axes = [axis for axis in varying(line.entry.settings for line in lines) if axis not in ("rounds", "words")]
+def _table(name: str, subject: str, runs: Sequence[RunCurves], firsts: dict[str, RunCurves]) -> Table:
+    last = max(run.entry.settings["rounds"] for run in runs)
+    rounds = [each for each in _TABLED_ROUNDS if each < last] + [last]
+    axes = [axis for axis in varying(run.entry.settings for run in runs) if axis not in ("rounds", "words")]
     rows: list[Row] = []
-    for line in lines:
-        settings, first = line.entry.settings, firsts[line.entry.run.method].entry.settings
+    for run in runs:
+        settings, first = run.entry.settings, firsts[run.entry.run.method].entry.settings
         changed = axes if settings is first else [axis for axis in axes if settings.get(axis) != first.get(axis)]
-        accuracy = line.curves.accuracy()
+        accuracy = run.curves.accuracy()
         figures = [f"{accuracy[each - 1]:.1f}" if each <= len(accuracy) else "" for each in rounds]
         peak = f"{accuracy.max():.1f} ({accuracy.argmax() + 1})"
         unset = [axis for axis in changed if settings.get(axis, "") is None and first.get(axis) is not None]
         label = " ".join([name_of(settings, changed), *(setting_label(axis, None) for axis in unset)])
-        rows.append([label, *figures, peak, f"{line.curves.baseline():.1f}"])
+        rows.append([label, *figures, peak, f"{run.curves.baseline():.1f}"])
     header = ["system", *(f"round {each}" for each in rounds), "peak (round)", "most frequent sense"]
     notes = ["A peak is read off the test set, so it describes a curve and is not a result."]
-    notes += ["After a method's first row, only the settings that differ from it are named."] * (
-        len(lines) > len(firsts)
-    )
+    if len(runs) > len(firsts):
+        notes.append("After a method's first row, only the settings that differ from it are named.")
     return Table(name, f"Accuracy by round on {subject}", [header], rows, 1, notes)
 
 
-def _draw_accuracy(lines: Sequence[Line], variants: Sequence[Line], canvas: "Canvas") -> None:
+def _draw_accuracy(runs: Sequence[RunCurves], variants: Sequence[RunCurves], canvas: "Canvas") -> None:
     axes = canvas.subplots()
-    for line in variants:
-        _plot(axes, line.curves.accuracy(), color="#cfcfcf", linewidth=0.7)
-    for line in lines:
-        _plot(axes, line.curves.accuracy(), label=line.entry.run.method, marker=".")
-    axes.axhline(lines[0].curves.baseline(), color="black", linestyle="--", linewidth=0.8, label="most frequent sense")
+    for run in variants:
+        _plot(axes, run.curves.accuracy(), color="#cfcfcf", linewidth=0.7)
+    for run in runs:
+        _plot(axes, run.curves.accuracy(), label=run.entry.run.method, marker=".")
+    axes.axhline(runs[0].curves.baseline(), color="black", linestyle="--", linewidth=0.8, label="most frequent sense")
     _finish(axes, "accuracy (%)", legend_columns=3)
 
 
-def _draw_recall(lines: Sequence[Line], canvas: "Canvas") -> None:
+def _draw_recall(runs: Sequence[RunCurves], canvas: "Canvas") -> None:
     axes = canvas.subplots()
-    for place, line in enumerate(lines):
-        for (senses, recall), dashes in zip(line.curves.recall_by_frequency().items(), ("-", "--"), strict=False):
-            label = f"{line.entry.run.method}: {senses}"
-            _plot(axes, recall, label=label, color=f"C{place}", linestyle=dashes, marker=".", clip_on=False)
+    for index, run in enumerate(runs):
+        for (senses, recall), dashes in zip(run.curves.recall_by_frequency().items(), ("-", "--"), strict=False):
+            label = f"{run.entry.run.method}: {senses}"
+            _plot(axes, recall, label=label, color=f"C{index}", linestyle=dashes, marker=".", clip_on=False)
     axes.set_ylim(0, 100)
     _finish(axes, "recall (%)", legend_columns=2)
 

@@ -15,7 +15,7 @@ from harness.reporting.labels import name_of
 
 
 def lexical_samples(study: Study) -> Section:
-    """Of the systems that have finished on all of a set's words."""
+    """Return the section on lexical samples, for the systems that have finished on all of a set's words."""
     systems = [system for system in systems_of(study.shown) if not system.settings.get("words")]
     tables = []
     for number, name in enumerate(dict.fromkeys(name for system in systems for name in system.test_names()), start=1):
@@ -30,16 +30,13 @@ def _is_lexical(outcome: Outcome | None) -> bool:
     return outcome is not None and len(outcome.counted) > 0 and outcome.counted.table["lexical_sample"][0].as_py()
 
 
-def _outcomes(study: Study, system: System, name: str) -> list[Outcome]:
-    return [outcome for entry in system.entries if (outcome := study.outcome(entry, name))]
-
-
 def _grains(study: Study, number: int, name: str, systems: Sequence[System], axes: Sequence[str]) -> list[Table]:
-    if _outcomes(study, systems[0], name)[0].counted.table["coarse_gold"].null_count:
+    """Return the table of fine and coarse F1, if the set has a sense map."""
+    if study.outcomes(systems[0].entries, name)[0].counted.table["coarse_gold"].null_count:
         return []
     rows: list[Row] = []
     for system in systems:
-        outcomes = _outcomes(study, system, name)
+        outcomes = study.outcomes(system.entries, name)
         fine = fmean(Figures.of_credits(outcome.credits).f1 for outcome in outcomes)
         coarse = fmean(_coarse_f1(study, entry, name) for entry in system.entries)
         label = name_of(system.entries[0].own_settings(), axes)
@@ -49,23 +46,25 @@ def _grains(study: Study, number: int, name: str, systems: Sequence[System], axe
 
 
 def _coarse_f1(study: Study, entry: Entry, name: str) -> float:
-    basis, test = study.counted_instances(entry, [name]), entry.test(name)
+    counted = study.counted_instances(entry, [name])
+    test = entry.test(name)
     assert test is not None
-    answers = study.results.run(entry.run.id).read_answers(test).take(basis.rows)
-    right = is_listed(answers, np.arange(len(basis)), basis.table["coarse_gold"])
-    return Figures.of(right.sum(), len(basis) - answers.null_count, len(basis)).f1
+    answers = study.results.run(entry.run.id).read_answers(test).take(counted.rows)
+    right = is_listed(answers, np.arange(len(counted)), counted.table["coarse_gold"])
+    return Figures.of(right.sum(), len(counted) - answers.null_count, len(counted)).f1
 
 
 def _by_word(study: Study, number: int, name: str, systems: Sequence[System], axes: Sequence[str]) -> Table:
+    """Return the table of F1 by word, with a column for each method's first system."""
     shown = [same[0] for same in grouped(systems, lambda system: system.settings["method"]).values()]
-    columns = [[_credits_by_word(outcome) for outcome in _outcomes(study, system, name)] for system in shown]
+    columns = [[_credits_by_word(outcome) for outcome in study.outcomes(system.entries, name)] for system in shown]
     rows: list[Row] = [
         [word, f"{len(credits):,}", *(_mean_f1([run[word] for run in runs if word in run]) for runs in columns)]
         for word, credits in columns[0][0].items()
     ]
     header = ["word", "n", *(system.settings["method"] for system in shown)]
     names = "; ".join(name_of(system.entries[0].own_settings(), axes) for system in shown)
-    notes = [f"Each method's first system in the grid: {names}."] * (len(shown) < len(systems))
+    notes = [f"Each method's first system in the grid: {names}."] if len(shown) < len(systems) else []
     return Table(f"words-{number}", f"F1 on {name} by word", [header], rows, 1, notes)
 
 

@@ -11,17 +11,20 @@ EVERYTHING = Layout(name="results", title="F1 of every system", figure=True)
 
 
 def results(study: Study) -> Section:
+    """Return the section with the grid's `tables`, and the table of every system."""
     layouts = {layout.name: layout for layout in study.analysis.tables}
     layouts.setdefault(EVERYTHING.name, EVERYTHING)
     return Section("Results", [block for layout in layouts.values() for block in _blocks(study, layout)])
 
 
 def beside_published(study: Study) -> Section:
+    """Return the section with a table for each publication, which sets its figures beside ours."""
     papers = study.analysis.published
     return Section("Beside published figures", [b for paper in papers for b in _blocks(study, paper.table, paper)])
 
 
 def breakdowns(study: Study) -> Section:
+    """Return the section with F1 by part of speech and by kind of instance."""
     sets = {test.name for entry in study.runs for test in entry.run.tests}
     layout = Layout(
         name="breakdowns",

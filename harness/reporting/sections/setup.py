@@ -22,6 +22,7 @@ _MOST_CANDIDATES = 40
 
 
 def setup(study: Study) -> Section:
+    """Return the section with the corpora's sizes, the training settings, and the effect of α."""
     return Section("Data and recipes", [*_corpora(study), *_recipes(study), *_alpha(study)])
 
 
@@ -32,24 +33,22 @@ def _corpora(study: Study) -> list[Block]:
         "dev": {run.dev.name for run in study.sweep.runs if run.dev},
         "test": {test.name for run in study.sweep.runs for test in run.tests},
     }
-    quoting = any(name in published for name in study.sweep.counts)
+    has_published = any(name in published for name in study.sweep.counts)
 
-    def figures(counts: Mapping[str, int], quoted: bool) -> list[Cell]:
-        return [Cell(f"{counts[key]:,}" if key in counts else "", quoted=quoted) for key in _COUNTS]
-
-    rows: list[Row] = [
-        [
-            name,
-            ", ".join(use for use, names in uses.items() if name in names),
-            *figures(counts, quoted=False),
-            *(figures(published.get(name, {}), quoted=True) if quoting else ()),
-        ]
-        for name, counts in study.sweep.counts.items()
-    ]
-    header = [["corpus", "use", *_COUNTS * (1 + quoting)]]
-    if quoting:
-        header.insert(0, ["", "", *["ours"] * len(_COUNTS), *["published"] * len(_COUNTS)])
+    rows: list[Row] = []
+    for name, counts in study.sweep.counts.items():
+        used_as = ", ".join(use for use, names in uses.items() if name in names)
+        quoted = _count_cells(published.get(name, {}), quoted=True) if has_published else []
+        rows.append([name, used_as, *_count_cells(counts, quoted=False), *quoted])
+    header = [["corpus", "use", *_COUNTS]]
+    if has_published:
+        sources = ["", "", *["ours"] * len(_COUNTS), *["published"] * len(_COUNTS)]
+        header = [sources, ["corpus", "use", *_COUNTS, *_COUNTS]]
     return [Table("corpora", "Instances in each whole corpus", header, rows, 2)] if rows else []
+
+
+def _count_cells(counts: Mapping[str, int], *, quoted: bool) -> list[Cell]:
+    return [Cell(f"{counts[key]:,}" if key in counts else "", quoted=quoted) for key in _COUNTS]
 
 
 def _recipes(study: Study) -> list[Block]:
@@ -57,18 +56,14 @@ def _recipes(study: Study) -> list[Block]:
     if not trained:
         return []
     by_encoder = grouped(trained, lambda settings: settings["encoder"])
-    ours = [_values(runs) for runs in by_encoder.values()]
+    recipes = [_values(runs) for runs in by_encoder.values()]
     papers = [paper for paper in study.analysis.published if paper.recipe]
-    header = ["setting", *["ours"] * len(ours), *(f"{paper.name} (published)" for paper in papers)]
-    rows: list[Row] = [
-        [
-            axis_label(key),
-            *(recipe.get(key, "") for recipe in ours),
-            *(Cell(_text(paper.recipe[key]) if key in paper.recipe else "", quoted=True) for paper in papers),
-        ]
-        for key in dict.fromkeys([*RECIPE, *(key for recipe in ours for key in recipe)])
-        if any(recipe.get(key, "none") != "none" for recipe in ours) or any(key in paper.recipe for paper in papers)
-    ]
+    header = ["setting", *["ours"] * len(recipes), *(f"{paper.name} (published)" for paper in papers)]
+    rows: list[Row] = []
+    for key in dict.fromkeys([*RECIPE, *(key for recipe in recipes for key in recipe)]):
+        if any(recipe.get(key, "none") != "none" for recipe in recipes) or any(key in paper.recipe for paper in papers):
+            quoted = [Cell(_text(paper.recipe[key]) if key in paper.recipe else "", quoted=True) for paper in papers]
+            rows.append([axis_label(key), *(recipe.get(key, "") for recipe in recipes), *quoted])
     table = Table("recipes", "Training recipes", [header], rows, len(header))
     if not papers:
         return [table]
@@ -83,7 +78,7 @@ def _text(value: Any) -> str:
 
 
 def _values(runs: list[dict[str, Any]]) -> dict[str, str]:
-    """Each setting's values among the runs."""
+    """List, for each setting, the values that it has among the runs."""
     items = grouped((item for run in runs for item in run.items() if item[0] != "method"), lambda item: item[0])
     return {key: ", ".join(dict.fromkeys(_text(value) for _, value in found)) for key, found in items.items()}
 

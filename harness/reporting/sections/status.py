@@ -2,16 +2,22 @@
 
 from collections import Counter
 
+import numpy as np
+
+from harness.core import ragged
+from harness.data.cache import flat
 from harness.evaluation.study import Study
-from harness.evaluation.ties import always_ties
-from harness.planning.entries import Entry, grouped, varying
+from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
-from harness.reporting.labels import OUTDATED_NOTE, counted, name_of
+from harness.reporting.labels import OUTDATED_NOTE, counted, entry_names
+from harness.runs.results import read_parquet
 
 _MOST_LISTED, _MOST_NAMED = 50, 10
+_ROUNDING = 1e-5  # of the largest score. Equal computations in batches of other shapes differ by less.
 
 
 def summary(study: Study) -> Section:
+    """Return the opening section, with the number of runs and any warnings."""
     made = counted(len(study.runs), "run")
     made += f" and {counted(len(study.ensembles), 'ensemble')}" if study.ensembles else ""
     reading = "Square brackets hold 95 % intervals, from a bootstrap over test instances and seeds."
@@ -19,46 +25,67 @@ def summary(study: Study) -> Section:
 
 
 def warnings(study: Study) -> list[str]:
+    """Return what a reader must know before trusting the figures, such as missing runs or mixed versions of code."""
     found = []
-    counts = Counter(study.status(entry) for entry in study.runs)
+    finished = [entry for entry in study.runs if study.status(entry) == "finished"]
+    failed = sum(study.status(entry) == "failed" for entry in study.runs)
     missing = sum(study.status(entry) != "finished" for entry in study.ensembles)
-    if counts["finished"] < len(study.runs) or missing:
-        runs = f"{counts['finished']:,} of {counted(len(study.runs), 'run')} finished, {counts['failed']:,} failed"
+    if len(finished) < len(study.runs) or missing:
+        runs = f"{len(finished):,} of {counted(len(study.runs), 'run')} finished, {failed:,} failed"
         ensembles = f", {counted(missing, 'ensemble')} missing" if missing else ""
         found.append(f"Partial results: {runs}{ensembles}.")
-    if len(versions := _by_code(study)) > 1:
-        shares = ", ".join(f"{counted(len(entries), 'run')} by {code[:8]}" for code, entries in versions.items())
+    versions = Counter(study.provenance(entry).get("code", "unknown") for entry in finished)
+    if len(versions) > 1:
+        shares = ", ".join(f"{counted(count, 'run')} by {code[:8]}" for code, count in versions.items())
         found.append(f"The runs were made by different code: {shares}.")
-    for name, count in _out_of_reach(study).items():
+    for name, count in _unreachable_counts(study).items():
         found.append(f"{name}: in {counted(count, 'instance')}, no gold key is a sense that the inventory offers.")
-    found += [OUTDATED_NOTE] * any(map(study.is_outdated, study.runs))
-    return [*found, *_about_runs(study)]
+    if any(map(study.is_outdated, study.runs)):
+        found.append(OUTDATED_NOTE)
+    return [*found, *_run_warnings(study)]
 
 
-def _about_runs(study: Study) -> list[str]:
-    """Of finished runs whose figures may mislead. They hold for every table, figure and comparison."""
+def _run_warnings(study: Study) -> list[str]:
+    """Warn of finished runs whose figures may mislead, since their scores always tie or they leave out answers."""
     finished = [entry for entry in study.shown if study.status(entry) == "finished" and entry not in study.undecided]
-    axes = ["member_method", *varying(entry.settings for entry in study.runs)]
-    names = {entry: name_of(entry.own_settings(), axes) for entry in finished}
-    tied = [names[entry] for entry in finished if always_ties(study, entry)]
-    silent = [
+    names = entry_names(study)
+    tied = [names[entry] for entry in finished if _always_ties(study, entry)]
+    unanswered = [
         f"{outcome.unanswered():,} of {len(outcome.counted):,} in {name} by {names[entry]}"
         for entry in finished
-        for name in study.reported_sets(entry)
-        if (outcome := study.outcome(entry, name)) and outcome.unanswered()
+        for name, outcome in study.reported_outcomes(entry).items()
+        if outcome.unanswered()
     ]
     found = {
         "Scores never differ between candidates, so the figures are only those of breaking ties": tied,
-        "Instances left unanswered": silent,
+        "Instances left unanswered": unanswered,
     }
-    return [f"{heading}: {_some(items)}." for heading, items in found.items() if items]
+    return [f"{heading}: {_abridged(items)}." for heading, items in found.items() if items]
 
 
-def _some(items: list[str]) -> str:
-    return "; ".join(items[:_MOST_NAMED]) + f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
+def _always_ties(study: Study, entry: Entry) -> bool:
+    """Whether a finished run had a choice to make in its test sets, and preferred no candidate in any."""
+    had_choice = False
+    for test in entry.run.tests:
+        path = study.results.run(entry.run.id).scores_path(test)
+        scores, offsets = flat(read_parquet(path, ["scores"])["scores"])
+        values = scores.to_numpy(zero_copy_only=False)
+        highest, lowest = (ragged.reduce(extreme, values, offsets, empty=np.nan) for extreme in (np.fmax, np.fmin))
+        tolerance = _ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)
+        if (highest > lowest + tolerance).any():
+            return False
+        scored = ragged.reduce(np.add, (~np.isnan(values)).astype(int), offsets, empty=0)
+        had_choice |= bool((scored > 1).any())
+    return had_choice
 
 
-def _out_of_reach(study: Study) -> dict[str, int]:
+def _abridged(items: list[str]) -> str:
+    listed = "; ".join(items[:_MOST_NAMED])
+    return f"{listed}; and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else listed
+
+
+def _unreachable_counts(study: Study) -> dict[str, int]:
+    """Count, for each test set, the instances that have no gold key among their candidates."""
     counts: dict[str, int] = {}
     users = {test: entry for entry in study.runs for test in entry.run.tests}
     for test, entry in users.items():
@@ -67,20 +94,16 @@ def _out_of_reach(study: Study) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def _by_code(study: Study) -> dict[str, list[Entry]]:
-    finished = (entry for entry in study.runs if study.status(entry) == "finished")
-    return grouped(finished, lambda entry: study.provenance(entry).get("code", "unknown"))
+def missing_runs(study: Study) -> Section:
+    """Return the section that lists the entries without results, failed ones first.
 
-
-def holes(study: Study) -> Section:
-    """A failure's message may hold paths and host names, so it stays in the run's folder."""
-    axes = ["member_method", *varying(entry.settings for entry in study.runs)]
-    rows = [
-        [entry.run.id, name_of(entry.own_settings(), axes), _state(study, entry)]
-        for entry in sorted(study.entries, key=lambda entry: study.status(entry) != "failed")
-        if study.status(entry) != "finished"
-    ]
-    notes = [f"And {len(rows) - _MOST_LISTED:,} more."] * (len(rows) > _MOST_LISTED)
+    A failure's message may hold paths and host names, so it stays in the run's folder.
+    """
+    names = entry_names(study)
+    missing = [entry for entry in study.entries if study.status(entry) != "finished"]
+    missing.sort(key=lambda entry: study.status(entry) != "failed")
+    rows = [[entry.run.id, names[entry], _state(study, entry)] for entry in missing]
+    notes = [f"And {len(rows) - _MOST_LISTED:,} more."] if len(rows) > _MOST_LISTED else []
     table = Table("missing", "Runs without results", [["run", "settings", "state"]], rows[:_MOST_LISTED], 3, notes)
     return Section("Missing", [table] if rows else [])
 

@@ -1,15 +1,22 @@
-"""Laying results out as a table: its points, its axes, and their order and labels."""
+"""The figures of a results table, and their arrangement in rows and columns.
+
+An axis is a setting, or one of `dataset`, `measure` and `source`. A point is one figure with a value on each axis.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from statistics import fmean, stdev
 from typing import Any
 
+from harness.evaluation import significance
+from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
-from harness.planning.entries import MIXED, System, systems_of, varying
-from harness.reporting.labels import axis_label, setting_label, value_label
-from harness.reporting.tables.cells import Summary
-from harness.runs.analysis import Layout, Publication, PublishedResult
+from harness.planning.entries import MIXED, Entry, System, systems_of, varying
+from harness.reporting.labels import axis_label, setting_label, span, value_label
+from harness.runs.analysis import POOLED, SUBSETS, Layout, Measure, Publication, PublishedResult
 from harness.runs.filters import is_value, matches, value_text
 from harness.runs.spec import ANSWERS
 
@@ -17,16 +24,79 @@ Key = tuple[Any, ...]
 OURS, PUBLISHED = "ours", "published"
 
 
+@dataclass(frozen=True)
+class CellStats:
+    """One measure of one system on one test set, over the system's runs."""
+
+    measure: Measure
+    planned: Sequence[Entry]
+    outcomes: Sequence[Outcome]  # of those that have finished
+    undecided: bool
+
+    @classmethod
+    def of(cls, study: Study, system: System, dataset: str, measure: Measure) -> "CellStats | None":
+        """Gather the runs' outcomes, or return None if the measure or the set does not apply to the system."""
+        planned = [entry for entry in system.entries if dataset in (POOLED, *(test.name for test in entry.run.tests))]
+        if not planned or (measure.startswith("unseen") and not system.settings.get("train")):
+            return None
+        outcomes = study.outcomes(planned, dataset)
+        undecided = any(source in study.undecided for entry in planned for source in entry.sources())
+        return cls(measure, planned, [] if undecided else outcomes, undecided)
+
+    @cached_property
+    def values(self) -> list[float]:
+        return [value for outcome in self.outcomes if (value := outcome.value(self.measure)) is not None]
+
+    @cached_property
+    def instances(self) -> frozenset[tuple[int, int]]:
+        """The size and checksum of each different set of instances that the runs were measured on."""
+        return frozenset(outcome.instance_credits(self.measure).instance_set() for outcome in self.outcomes)
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95 % interval of the mean, if it is an F1 and all runs were measured on the same instances."""
+        if not self.values or len(self.instances) > 1 or self.measure not in ("f1", *SUBSETS):
+            return None
+        return significance.interval([outcome.instance_credits(self.measure) for outcome in self.outcomes])
+
+    @cached_property
+    def unanswered(self) -> list[int]:
+        """How many of the instances each run did not answer."""
+        return [outcome.unanswered(self.measure) for outcome in self.outcomes]
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.values) if self.values else None
+
+    def text(self) -> str:
+        """Return the cell's text, such as "71.3 ± 0.2"."""
+        if not self.outcomes:
+            return "undecided" if self.undecided else "missing"
+        if self.mean is None:
+            return "–"
+        spread = f" ± {stdev(self.values):.1f}" if len(self.values) > 1 else ""
+        unanswered = f" ({span(self.unanswered)} unanswered)" if any(self.unanswered) else ""
+        return f"{self.mean:.1f}{spread}{self.shortfall()}{unanswered}"
+
+    def shortfall(self) -> str:
+        """Return a remark such as " (2 of 3 runs)" while some runs are missing."""
+        return f" ({len(self.outcomes)} of {len(self.planned)} runs)" if len(self.outcomes) < len(self.planned) else ""
+
+
 @dataclass(frozen=True, eq=False)
 class Measured:
-    place: dict[str, Any]  # its value on every axis
+    """A figure that was computed from the sweep's runs."""
+
+    coordinates: dict[str, Any]  # its value on every axis
     system: System
-    summary: Summary
+    stats: CellStats
 
 
 @dataclass(frozen=True, eq=False)
 class Quoted:
-    place: dict[str, Any]
+    """A figure that is quoted from a publication."""
+
+    coordinates: dict[str, Any]
     result: PublishedResult
     f1: float
 
@@ -35,27 +105,28 @@ Point = Measured | Quoted
 
 
 def _source(system: System) -> str:
-    """Another system's answers are measured here, but they are not ours."""
+    """Return a system's value on the `source` axis, which tells our runs from other systems' answer files."""
     from_files = [ANSWERS in source.run.inputs for source in system.entries[0].sources()]
-    return "answer file" if all(from_files) else "ours with an answer file" if any(from_files) else OURS
+    if all(from_files):
+        return "answer file"
+    return "ours with an answer file" if any(from_files) else OURS
 
 
 class Pivot:
-    """No two systems ever share a cell: a setting that varies and that the layout does not place joins the rows."""
+    """The points of one table, arranged in rows and columns as its `Layout` asks.
+
+    No two systems ever share a cell: a setting that varies and that the layout does not place becomes a row axis.
+    """
 
     def __init__(self, study: Study, layout: Layout, publication: Publication | None = None) -> None:
         self.study, self.layout, self.publication = study, layout, publication
         self.systems = systems_of(e for e in study.shown if not layout.where or matches(layout.where, e.settings))
         own_sets = [name for system in self.systems for name in system.test_names()]
-        self.measured = [
-            Measured(
-                system.settings | {"dataset": dataset, "measure": measure, "source": _source(system)}, system, summary
-            )
-            for system in self.systems
-            for dataset in dict.fromkeys(layout.test or own_sets)
-            for measure in layout.measures
-            if (summary := Summary.of(study, system, dataset, measure))
-        ]
+        self.measured: list[Measured] = []
+        for system, dataset, measure in product(self.systems, dict.fromkeys(layout.test or own_sets), layout.measures):
+            if stats := CellStats.of(study, system, dataset, measure):
+                coordinates = system.settings | {"dataset": dataset, "measure": measure, "source": _source(system)}
+                self.measured.append(Measured(coordinates, system, stats))
         self.quoted = [
             Quoted(result.settings | {"dataset": dataset, "measure": "f1", "source": PUBLISHED}, result, f1)
             for result in (publication.results if publication else ())
@@ -68,45 +139,46 @@ class Pivot:
         self.cells = {(self.row_of(point), self.column_of(point)): point for point in self.points}
 
     def row_of(self, point: Point) -> Key:
-        return tuple(map(point.place.get, self.row_axes))
+        return tuple(map(point.coordinates.get, self.row_axes))
 
     def column_of(self, point: Point) -> Key:
-        return tuple(map(point.place.get, self.column_axes))
+        return tuple(map(point.coordinates.get, self.column_axes))
 
     def _row_axes(self) -> list[str]:
-        chosen = self.study.analysis.select.over if self.study.analysis.select else []
-        places = [point.place for point in self.measured]
-        loose = [*varying(places), *varying(point.place for point in self.quoted)]
-        every = [axis for place in places for axis in place]
+        """Return the layout's row axes, and as many more as are needed to give each point its own cell."""
+        selected_over = self.study.analysis.select.over if self.study.analysis.select else []
+        points = [point.coordinates for point in self.measured]
+        varied = [*varying(points), *varying(point.coordinates for point in self.quoted)]
+        every = [axis for point in points for axis in point]
         # What `select` chose follows from the other settings, and would scatter a row over several.
-        for extra in ([axis for axis in loose if axis not in chosen], loose, every):
+        for extra in ([axis for axis in varied if axis not in selected_over], varied, every):
             named = [*self.layout.rows, "method", *extra]
             axes = [axis for axis in dict.fromkeys(named) if axis not in (*self.column_axes, "source")]
-            if len({tuple(map(place.get, axes + self.column_axes)) for place in places}) == len(places):
+            if len({tuple(map(point.get, axes + self.column_axes)) for point in points}) == len(points):
                 break
-        return axes + ["source"] * bool(self.quoted)
+        return [*axes, "source"] if self.quoted else axes
 
     def keys(self, axes: Sequence[str]) -> list[Key]:
-        """Values stand in the order that the layout gives, and then in the grid's."""
+        """Return the combinations of values on `axes`, in the order that the layout gives and then in the grid's."""
         ranks = []
         for axis in axes:
-            values = list(dict.fromkeys(point.place.get(axis) for point in self.points))
-            wishes = self.layout.order.get(axis) or (self.layout.test if axis == "dataset" else None) or [None]
-            first = [value for wish in wishes for value in values if is_value(axis, wish, value)]
+            values = list(dict.fromkeys(point.coordinates.get(axis) for point in self.points))
+            preferred = self.layout.order.get(axis) or (self.layout.test if axis == "dataset" else None) or [None]
+            first = [value for wanted in preferred for value in values if is_value(axis, wanted, value)]
             ranks.append({value: rank for rank, value in enumerate(dict.fromkeys(first + values))})
-        keys = dict.fromkeys(tuple(map(point.place.get, axes)) for point in self.points)
+        keys = dict.fromkeys(tuple(map(point.coordinates.get, axes)) for point in self.points)
 
-        def place(key: Key) -> list[float]:
+        def sort_key(key: Key) -> list[float]:
             # A published row follows the rows of ours that have settings which it does not state.
             quoted = "source" in axes and key[-1] == PUBLISHED
             return [
                 math.inf if quoted and value is None else rank[value] for rank, value in zip(ranks, key, strict=True)
             ]
 
-        return sorted(keys, key=place)
+        return sorted(keys, key=sort_key)
 
     def constants(self) -> dict[str, Any]:
-        """The settings that our rows share."""
+        """Return the settings that all measured systems share and that no axis shows."""
         shown = (*self.row_axes, *self.column_axes, *varying(system.settings for system in self.systems))
         settings = {key: value for system in self.systems for key, value in system.settings.items()}
         return {key: value for key, value in settings.items() if key not in shown and value not in (None, MIXED)}
@@ -115,7 +187,7 @@ class Pivot:
         return self.layout.labels.get(axis, axis_label(axis))
 
     def label(self, axis: str, value: Any, *, alone: bool = False) -> str:
-        """With `alone`, a label that needs no heading."""
+        """Return the text for a value. With `alone`, it can be understood without its axis's heading."""
         for wanted, label in self.layout.labels.items():
             if wanted == value_text(value) or is_value(axis, wanted, value):
                 return label

@@ -6,12 +6,11 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.files import file_digest, new_folder, write_json, write_text
-from harness.evaluation.study import Study
 from harness.planning.grid import Overrides
-from harness.reporting.report import refresh_report
 from harness.runs.key_files import write_keys
 from harness.runs.results import FORMAT_VERSION, Results, RunFolder
 from harness.runs.spec import CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep
+from launchers.publishing import refresh_report
 from launchers.sweeps.editing import open_edited
 from launchers.sweeps.releases.portable import portable, portable_provenance
 
@@ -29,8 +28,8 @@ def export(
 ) -> dict[str, Any]:
     """Writes the sweep's finished runs and its report to a new folder. Returns the content of `release.json`."""
     sweep, store = open_edited(grid, overrides, name, results)
-    report, study = refresh_report(sweep, store).files, Study(sweep, store)
-    finished = [entry.run for entry in study.entries if study.status(entry) == "finished"]
+    report = refresh_report(sweep, store)
+    finished = [entry.run for entry in report.study.entries if report.study.status(entry) == "finished"]
     if not finished:
         raise InputError(f"No run of '{sweep.name}' has finished, so there is nothing to release.")
     facts = _describe(sweep, finished, store) | {"gold": gold}
@@ -41,7 +40,7 @@ def export(
             _copy_run(run, store.run(run.id), release.run(run.id))
         for test in {test for run in sweep.runs for test in run.scored_sets() if gold}:
             _copy(store.find_reference(test), release.reference_path(test))
-        for file in report:
+        for file in report.summary.files:
             _copy(store.sweep_folder(sweep.name) / file, release.sweep_folder(sweep.name) / file)
         write_json(aside / "release.json", facts)
         files = sorted(path for path in aside.rglob("*") if path.is_file())

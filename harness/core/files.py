@@ -18,7 +18,7 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.shared_files import afresh
 
-_READS = 4
+_READ_ATTEMPTS = 4
 
 
 def read_text(path: Path) -> str:
@@ -85,11 +85,12 @@ def _remove_abandoned(parent: Path) -> None:
 @contextmanager
 def _exit_on_termination() -> Iterator[None]:
     """Lets `finally` blocks run when `kill` or a closed terminal ends the process."""
-    fatal = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    in_main_thread = threading.current_thread() is threading.main_thread()  # no other may set a handler
     with ExitStack() as stack:
-        for number in fatal if threading.current_thread() is threading.main_thread() else ():
-            signal.signal(number, lambda received, frame: sys.exit(128 + received))
-            stack.callback(signal.signal, number, signal.SIG_DFL)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if in_main_thread and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda received, frame: sys.exit(128 + received))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
 
@@ -124,7 +125,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path | str) -> Any:
     """The content of one of our JSON files, which another host may have just written. None if there is none."""
-    for tries_left in reversed(range(_READS)):
+    for tries_left in reversed(range(_READ_ATTEMPTS)):
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123
                 return json.loads(file.read())

@@ -39,7 +39,7 @@ class _Loader(yaml.SafeLoader):
             self._values += 1
             height = 1 + max((self._extents[child][1] for child in _children(node)), default=0)
             self._extents[node] = self._values - before, height
-            _settle(node)
+            _retag_and_check(node)
         elif node in self._extents:
             self._values += self._extents[node][0]
         else:
@@ -60,7 +60,7 @@ def _children(node: yaml.Node | None) -> list[yaml.Node]:
     return node.value if isinstance(node, yaml.SequenceNode) else []
 
 
-def _settle(node: yaml.Node) -> None:
+def _retag_and_check(node: yaml.Node) -> None:
     """Marks as text what only looks like something else, and refuses a repeated key, of which PyYAML keeps the last."""
     kind = node.tag.removeprefix(_TAG)
     if isinstance(node, yaml.ScalarNode):
@@ -72,8 +72,8 @@ def _settle(node: yaml.Node) -> None:
             if key.value in seen:
                 raise _fault(f"the key '{key.value}' is repeated", key.start_mark)
             seen.add(key.value)
-            for each in (value, *_children(value)) if key.value in _TEXT_KEYS else ():
-                if each.tag.removeprefix(_TAG) in ("bool", "int", "float"):
+            for each in (value, *_children(value)):
+                if key.value in _TEXT_KEYS and each.tag.removeprefix(_TAG) in ("bool", "int", "float"):
                     each.tag = _TAG + "str"
 
 
@@ -106,6 +106,7 @@ def line_of(text: str, key: str, value: Any = None) -> int | None:
 
 
 def _pairs(node: yaml.Node | None) -> Iterator[tuple[yaml.Node, yaml.Node]]:
-    yield from node.value if isinstance(node, yaml.MappingNode) else ()
+    if isinstance(node, yaml.MappingNode):
+        yield from node.value
     for child in _children(node):
         yield from _pairs(child)

@@ -1,12 +1,13 @@
 """The Arrow cache: whatever is derived from data is built once, keyed by content, and memory-mapped after that."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from harness.core.files import atomic
+from harness.core.files import atomic, read_json
 from harness.core.locations import cache_folder
 from harness.core.locks import lock
 from harness.core.shared_files import afresh
@@ -14,6 +15,7 @@ from harness.core.shared_files import afresh
 Tables = dict[str, pa.Table]
 
 _built: list[Path] = []
+_ENTRY_NAME = re.compile(r"([0-9a-f]{16})|\.([0-9a-f]{16})\.(?:[0-9a-f]{8}\.partial|deleted)")
 
 
 def cached(kind: str, key: str, build: Callable[[], Tables]) -> Tables:
@@ -61,3 +63,22 @@ def flat(lists: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, np.ndarray]:
     array = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
     offsets = array.offsets.to_numpy().astype(np.int64)
     return array.flatten(), offsets - offsets[0]
+
+
+def cache_entries() -> list[Path]:
+    """With those that a killed process left half written or half removed."""
+    # Vectors have a folder for each encoder.
+    return sorted(path for pattern in ("*/*", "vectors/*/*") for path in cache_folder().glob(pattern) if _is_ours(path))
+
+
+def _is_ours(entry: Path) -> bool:
+    named = _ENTRY_NAME.fullmatch(entry.name)
+    if not named or entry.is_symlink() or not entry.is_dir():
+        return False
+    if named[2]:
+        return (entry.parent / f"{named[2]}.lock").is_file()
+    try:
+        # `cached` gives every table of an entry the entry's name as its fingerprint.
+        return {read_json(table / "state.json")["_fingerprint"] for table in entry.iterdir()} == {entry.name}
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

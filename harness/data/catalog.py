@@ -51,9 +51,8 @@ def load_wordnet() -> Inventory:
 @cache
 def _wordnet(package: Path, content: str) -> Inventory:
     key = digest(READER_REVISION, content)
-    senses = Inventory.from_tables(
-        cached("inventories", key, lambda: Inventory.tables(read_wordnet(open_package(package))))
-    )
+    tables = cached("inventories", key, lambda: Inventory.tables(read_wordnet(open_package(package))))
+    senses = Inventory.from_tables(tables)
     synsets = partial(cached, "synsets", key, lambda: read_synsets(open_package(package), senses.keys.to_pylist()))
     return replace(senses, read_concepts=synsets, licence=open_package(package).joinpath("LICENSE").read_text("utf-8"))
 
@@ -61,9 +60,8 @@ def _wordnet(package: Path, content: str) -> Inventory:
 def _semcor(name: str) -> Labelled:
     package, wordnet = find_package("semcor"), load_wordnet()
     key = digest(READER_REVISION, package_digest(package), wordnet.digest)
-    return Labelled.from_tables(
-        name, cached("corpora", key, lambda: read_semcor(open_package(package), wordnet)), wordnet
-    )
+    tables = cached("corpora", key, lambda: read_semcor(open_package(package), wordnet))
+    return Labelled.from_tables(name, tables, wordnet)
 
 
 def _sample_inventory() -> Inventory:
@@ -104,9 +102,8 @@ def locate(text: str, beside: Path = Path()) -> str:
         return text.strip().lower()
     path = existing_path(text, beside)
     if path is None or not path.is_file():
-        raise unknown(
-            "corpus", text, CORPORA, also=f", or the path of an existing X.jsonl, X{DATA_SUFFIX} or lexical-sample file"
-        )
+        other_forms = f", or the path of an existing X.jsonl, X{DATA_SUFFIX} or lexical-sample file"
+        raise unknown("corpus", text, CORPORA, also=other_forms)
     return str(path)
 
 

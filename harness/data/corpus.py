@@ -12,8 +12,17 @@ import pyarrow.compute as pc
 from harness.core import ragged
 from harness.core.files import digest
 from harness.data.cache import Tables, flat
-from harness.data.formats.keys import SPECIAL_TAGS
-from harness.data.inventory import NO_POS, PARTS_OF_SPEECH, CandidateRule, Candidates, Inventory, Sense, positions_in
+from harness.data.inventory import (
+    NO_POS,
+    PARTS_OF_SPEECH,
+    SPECIAL_TAGS,
+    CandidateRule,
+    Candidates,
+    Inventory,
+    Sense,
+    is_listed,
+    positions_in,
+)
 
 POS_LETTERS = dict(zip(PARTS_OF_SPEECH, "nvar", strict=True))
 
@@ -113,9 +122,8 @@ class Corpus:
         """Each instance's word as the setting `words` names it, such as `bank.n`."""
         tags = self.column("pos").unique()
         endings = pa.array([word_name("", pos) for pos in tags.to_pylist()], pa.string())
-        return pc.binary_join_element_wise(
-            self.column("lemma"), endings.take(positions_in(self.column("pos"), tags)), ""
-        )
+        own_endings = endings.take(positions_in(self.column("pos"), tags))
+        return pc.binary_join_element_wise(self.column("lemma"), own_endings, "")
 
 
 @dataclass(frozen=True)
@@ -146,13 +154,7 @@ class Labelled:
 
     def is_gold(self, candidates: Candidates) -> np.ndarray:
         """For each (instance, candidate) pair, whether the candidate is right."""
-        inventory_keys = self.corpus.inventory.keys
-        gold_keys, offsets = flat(self.gold)
-        # Keys are compared by their first row, since a key may stand under more than one word.
-        first_row = positions_in(inventory_keys, inventory_keys)
-        stride = len(inventory_keys) + 1
-        gold = ragged.owners(offsets) * stride + positions_in(gold_keys, inventory_keys)
-        return np.isin(candidates.instances * stride + first_row[candidates.senses], gold)
+        return is_listed(self.corpus.inventory.keys.take(candidates.senses), candidates.instances, self.gold)
 
     @staticmethod
     def tables(corpus: Tables, gold: Mapping[str, list[str]]) -> Tables:

@@ -37,7 +37,8 @@ def identity_table(data: Labelled) -> pa.Table:
     `fingerprint` stands for the exact text, and `position` for the bare sentence and the target's place in it.
     `sketch` joins three short hashes: of the sentence's opening, the target, and the sentence's ending.
     """
-    corpus, bare, short_hash = data.corpus, cache(bare_text), cache(lambda text: fingerprint(text) % 2**_SKETCH_BITS)
+    corpus = data.corpus
+    bare, short_hash = cache(bare_text), cache(lambda text: fingerprint(text) % 2**_SKETCH_BITS)
     rows, of_instance = np.unique(corpus.column("sentence").to_numpy(), return_inverse=True)
     sentences = [[*map(bare, words)] for words in corpus.sentences["words"].take(rows).to_pylist()]
     texts = ["".join(words) for words in sentences]
@@ -67,10 +68,10 @@ def instance_ids(tables: Sequence[pa.Table]) -> list[np.ndarray]:
     ids = [table["position" if has_text_hashes(table) else "fingerprint"].to_numpy().copy() for table in tables]
     parts = [_parts(table) for table in tables] if len(tables) > 1 else []
     for a, b in combinations(range(len(tables)), 2):
-        edited = [pair for x, y in product(parts[a], parts[b]) for pair in _edited(x, y, ids[a], ids[b])]
+        edited = [pair for x, y in product(parts[a], parts[b]) for pair in _edited_rows(x, y, ids[a], ids[b])]
         for first, second in edited:
             if _resemble(tables[a], first, tables[b], second):
-                _join(ids, ids[a][first], ids[b][second])
+                _merge_ids(ids, ids[a][first], ids[b][second])
     return ids
 
 
@@ -110,7 +111,7 @@ def _parts(table: pa.Table) -> list[dict[str, int]]:
     return list(parts.values())
 
 
-def _edited(a: dict[str, int], b: dict[str, int], a_ids: np.ndarray, b_ids: np.ndarray) -> list[list[int]]:
+def _edited_rows(a: dict[str, int], b: dict[str, int], a_ids: np.ndarray, b_ids: np.ndarray) -> list[list[int]]:
     """Rows with one id and other text. Unrelated sets reuse ids, so most ids must already name the same instance."""
     rows = np.array([(row, b[name]) for name, row in a.items() if name in b], np.int64).reshape(-1, 2)
     differ = a_ids[rows[:, 0]] != b_ids[rows[:, 1]]
@@ -125,7 +126,7 @@ def _resemble(a: pa.Table, first: int, b: pa.Table, second: int) -> bool:
     return sum((change >> _SKETCH_BITS * at) % 2**_SKETCH_BITS == 0 for at in range(3)) >= 2
 
 
-def _join(ids: list[np.ndarray], first: int, second: int) -> None:
+def _merge_ids(ids: list[np.ndarray], first: int, second: int) -> None:
     """Two instances that one set holds side by side stay two."""
     if not any(first in each and second in each for each in ids):
         for each in ids:

@@ -16,6 +16,9 @@ from harness.data.concepts import Concept, Concepts
 
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 NO_POS = ""  # an instance or sense without a part of speech fits any
+# A lexical sample's gold may hold these two tags, for "unassignable" and "proper noun". They are no sense of any word.
+UNASSIGNABLE = "U"
+SPECIAL_TAGS = (UNASSIGNABLE, "P")
 CandidateRule = Literal["lemma-pos", "lemma"]
 _POS_ORDER = {pos: place for place, pos in enumerate(PARTS_OF_SPEECH)}
 

@@ -28,9 +28,10 @@ class OverlapFinder:
         key = test.corpus.digest, None if train is None else train.corpus.digest, shown
         if key not in self._found:
             found = np.zeros(len(test), dtype=bool) if train is None else self._in_training(test, train)
-            corpora = [test.corpus] if train is None else [test.corpus, train.corpus]
-            for inventory in {each.inventory.digest: each.inventory for each in corpora if shown != "nothing"}.values():
-                found |= self._in_inventory(test.corpus, inventory, shown)
+            if shown != "nothing":
+                found |= self._in_inventory(test.corpus, test.corpus.inventory, shown)
+                if train is not None and train.corpus.inventory.digest != test.corpus.inventory.digest:
+                    found |= self._in_inventory(test.corpus, train.corpus.inventory, shown)
             self._found[key] = found
         return self._found[key]
 
@@ -46,7 +47,8 @@ class OverlapFinder:
 
     def _in_training(self, test: Labelled, train: Labelled) -> np.ndarray:
         """Copies and editions of training instances, and all of a document whose sentences are mostly shared."""
-        corpus, tested, trained = test.corpus, self._sentence_hashes(test.corpus), self._sentence_hashes(train.corpus)
+        corpus = test.corpus
+        tested, trained = self._sentence_hashes(corpus), self._sentence_hashes(train.corpus)
         shared, sentence = np.isin(tested, trained), corpus.column("sentence").to_numpy()
         if not shared.any():
             return shared[sentence]

@@ -15,9 +15,9 @@ from harness.data.inventory import positions_in
 
 class Selection(NamedTuple):
     words: tuple[str, ...] | None
-    train_limit: int | None
-    bag: int | None
-    seed: int | None
+    train_limit: int | None = None
+    bag: int | None = None
+    seed: int | None = None
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Selection":
@@ -34,9 +34,8 @@ class Selection(NamedTuple):
     def for_training(self, data: Labelled) -> Labelled:
         data = self.for_testing(data)
         if self.train_limit is not None and self.train_limit < len(data):
-            data = data.take(
-                np.sort(generator_for("train_limit", self.seed).permutation(len(data))[: self.train_limit])
-            )
+            shuffled = generator_for("train_limit", self.seed).permutation(len(data))
+            data = data.take(np.sort(shuffled[: self.train_limit]))
         if self.bag is not None:
             data = data.take(np.sort(generator_for("bag", self.seed, self.bag).integers(len(data), size=len(data))))
         return data

@@ -71,8 +71,8 @@ def _has_masked_model(config: Any) -> bool:
 
 def _is_causal(config: Any) -> bool:
     """Of an encoder-decoder, a target's states are the encoder's."""
-    said = config.to_dict().get
-    if said("is_encoder_decoder") or said("use_bidirectional_attention") or said("is_causal") is False:
+    option = config.to_dict().get
+    if option("is_encoder_decoder") or option("use_bidirectional_attention") or option("is_causal") is False:
         return False
     bidirectional = _has_masked_model(config) or config.model_type in _ALSO_BIDIRECTIONAL
-    return bool(not bidirectional or said("is_decoder") or said("causal"))
+    return bool(not bidirectional or option("is_decoder") or option("causal"))

@@ -8,8 +8,7 @@ from harness.core.errors import InputError, unknown
 from harness.core.f1 import weighted_figures
 from harness.core.locations import companion
 from harness.data.catalog import load
-from harness.data.formats.answer_files import read_answers, warn_of_strays
-from harness.data.formats.answer_sheets import AnswerSheet
+from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_strays
 from harness.data.formats.corpus_files import is_corpus_file
 from harness.data.formats.keys import KeyFile
 from harness.data.formats.sense_maps import read_sense_map

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from harness.core.errors import InputError
 from harness.core.f1 import weighted_credits
-from harness.data.formats.answer_files import read_answers, warn_of_strays
-from harness.data.formats.answer_sheets import AnswerSheet
+from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_strays
 from harness.data.identity import edition_ids
 from harness.evaluation.answer_scoring import Gold
 from harness.evaluation.outcomes import CountedInstances, InstanceCredits, Outcome

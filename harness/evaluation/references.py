@@ -18,7 +18,7 @@ from harness.methods.baselines import sense_frequencies
 from harness.methods.loading import class_of
 from harness.planning.entries import grouped
 from harness.runs.results import Results, write_parquet
-from harness.runs.spec import Sweep
+from harness.runs.spec import Run, Sweep, TestSet
 
 _FLAGS = "first_sense seen_sense seen_word overlaps frequent_sense reachable lexical_sample".split()
 _COLUMNS = (
@@ -42,12 +42,17 @@ def save_references(sweep: Sweep, results: Results) -> None:
     finder = OverlapFinder()
     for run, test in wanted.values():
         if not (path := results.reference_path(test)).is_file():
-            train, whole = run.load("train"), run.load_whole(test)
-            selection = Selection.of(run.settings)
-            trained_on = None if train is None else selection.for_training(train)
-            tested = selection.for_testing(whole)
-            overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
-            write_parquet(path, reference(tested, trained_on, overlaps[tested.corpus.whole_rows()]))
+            write_parquet(path, build_reference(run, test, finder))
+
+
+def build_reference(run: Run, test: TestSet, finder: OverlapFinder) -> pa.Table:
+    """Works out the reference of one of a run's sets from its corpora."""
+    train, whole = run.load("train"), run.load_whole(test)
+    selection = Selection.of(run.settings)
+    trained_on = None if train is None else selection.for_training(train)
+    tested = selection.for_testing(whole)
+    overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
+    return reference(tested, trained_on, overlaps[tested.corpus.whole_rows()])
 
 
 def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> pa.Table:

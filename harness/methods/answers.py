@@ -12,8 +12,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.core.settings import Settings
 from harness.data.corpus import Corpus, Labelled
-from harness.data.formats.answer_files import Answered, read_answers, warn_of_strays
-from harness.data.formats.answer_sheets import AnswerSheet, candidate_keys
+from harness.data.formats.answer_files import AnswerSheet, SystemAnswers, candidate_keys, read_answers, warn_of_strays
 from harness.data.formats.keys import KeyFile
 from harness.data.formats.synsets import notation_of
 from harness.data.identity import identity_table, instance_ids
@@ -29,7 +28,6 @@ class Answers(Method[AnswerSettings]):
     """An answer is one vote. One that is no candidate is kept, since the official scorer counts it too."""
 
     Settings = AnswerSettings
-    revision = 1
 
     @classmethod
     def file_version(cls, path: Path) -> str:
@@ -64,7 +62,7 @@ def _was_misread(answer: str) -> bool:
     )
 
 
-def _single_answers(path: Path, corpus: Corpus) -> Answered:
+def _single_answers(path: Path, corpus: Corpus) -> SystemAnswers:
     answered = read_answers(path, AnswerSheet.of(corpus))
     if several := [name for name, weights in answered.weights.items() if len(weights) > 1]:
         raise InputError(
@@ -77,16 +75,16 @@ def _single_answers(path: Path, corpus: Corpus) -> Answered:
 
 def check_answers(path: Path, tests: Sequence[Labelled]) -> None:
     """Refuses a file that cannot be a run on all these sets. A line answers one instance, in any of its editions."""
-    readings = [_single_answers(path, test.corpus) for test in tests]
+    by_set = [_single_answers(path, test.corpus) for test in tests]
     instance_of_line: list[dict[str, int]] = []
-    for test, answered, ids in zip(tests, readings, instance_ids(list(map(identity_table, tests))), strict=True):
+    for test, answered, ids in zip(tests, by_set, instance_ids(list(map(identity_table, tests))), strict=True):
         rows = zip(test.corpus.column("id").to_pylist(), ids.tolist(), strict=True)
         instance_of_line.append({answered.prefix + name: each for name, each in rows if name in answered.weights})
     for (first, ours), (second, theirs) in combinations(zip(tests, instance_of_line, strict=True), 2):
         if clash := next((name for name in ours if theirs.get(name, ours[name]) != ours[name]), None):
             raise InputError(
-                f"{readings[0].file.where(clash)}: the id '{clash}' names one instance in {first.corpus.name} and"
+                f"{by_set[0].file.where(clash)}: the id '{clash}' names one instance in {first.corpus.name} and"
                 f" another in {second.corpus.name}, so the answer cannot be for both. Give the file's block only the"
                 f" `test` that it is for, or put the set's name before each id, as in '{first.corpus.name}.{clash}'."
             )
-    warn_of_strays(readings, ", ".join(test.corpus.name for test in tests))
+    warn_of_strays(by_set, ", ".join(test.corpus.name for test in tests))

@@ -16,19 +16,15 @@ from harness.runs.scores import Scores
 
 
 class FirstSense(Method[Settings]):
-    Settings = Settings
-    revision = 1
-
     def score(self, corpus: Corpus) -> Scores:
         candidates = corpus.candidates()
-        return Scores.of("votes", corpus, candidates, _places(candidates) == 0)
+        return Scores.of("votes", corpus, candidates, _ranks(candidates) == 0)
 
 
 class MostFrequentSense(Method[TrainedSettings]):
     """Each gold key of a training instance is a vote. Ties and unseen words go to the first sense."""
 
     Settings = TrainedSettings
-    revision = 1
 
     def fit(self, train: Labelled, dev: Labelled | None) -> None:
         self._train = train
@@ -38,7 +34,8 @@ class MostFrequentSense(Method[TrainedSettings]):
 
 
 def sense_frequencies(train: Labelled, corpus: Corpus) -> Scores:
-    votes, candidates = pc.value_counts(_word_senses(train.corpus, *flat(train.gold))), corpus.candidates()
+    votes = pc.value_counts(_word_senses(train.corpus, *flat(train.gold)))
+    candidates = corpus.candidates()
     pairs = _word_senses(corpus, corpus.inventory.keys.take(candidates.senses), candidates.offsets)
     counts = np.append(votes.field("counts").to_numpy(), 0)  # position -1 is a sense never seen
     return Scores.of("votes", corpus, candidates, counts[positions_in(pairs, votes.field("values"))])
@@ -53,7 +50,6 @@ class RandomSense(Method[RandomSettings]):
     """The guess depends on the instance and the seed alone, so it is the same in every set that holds the instance."""
 
     Settings = RandomSettings
-    revision = 1
 
     def score(self, corpus: Corpus) -> Scores:
         candidates = corpus.candidates(self.settings.candidates)
@@ -61,10 +57,10 @@ class RandomSense(Method[RandomSettings]):
         multiplier = generator_for("random", self.settings.seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
         draws = (corpus.column("fingerprint").to_numpy().view(np.uint64) * multiplier >> np.uint64(32)) / 2**32
         guesses = (draws * candidates.counts).astype(np.int64)
-        return Scores.of("votes", corpus, candidates, _places(candidates) == guesses[candidates.instances])
+        return Scores.of("votes", corpus, candidates, _ranks(candidates) == guesses[candidates.instances])
 
 
-def _places(candidates: Candidates) -> np.ndarray:
+def _ranks(candidates: Candidates) -> np.ndarray:
     """Each candidate's place among those of its instance."""
     return np.arange(len(candidates.senses)) - candidates.offsets[candidates.instances]
 

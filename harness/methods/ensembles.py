@@ -21,7 +21,7 @@ def combine(rule: Rule, members: Sequence[Scores]) -> Scores:
     contribution, kind = _RULES[rule]
     total, voters = np.zeros((2, len(aligned[0].values)))
     for member in aligned:
-        answered = ~np.isnan(_spread(np.fmax, member.values, member))
+        answered = ~np.isnan(member.best_values())
         total += np.where(answered, contribution(member), 0)
         voters += answered
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -30,21 +30,17 @@ def combine(rule: Rule, members: Sequence[Scores]) -> Scores:
     return replace(aligned[0], kind=kind, values=values, round_answers=None)
 
 
-def _spread(operation: np.ufunc, values: np.ndarray, scores: Scores) -> np.ndarray:
-    """For each candidate, `operation` over its instance's values."""
-    return np.repeat(ragged.reduce(operation, values, scores.offsets, empty=np.nan), np.diff(scores.offsets))
-
-
 def _logits(member: Scores) -> np.ndarray:
     """Margins and log-probabilities are logits already: each is a log-probability up to the instance's constant."""
     with np.errstate(divide="ignore"):
         logits = np.log(member.probabilities()) if member.kind == "votes" else member.values.astype(np.float64)
     finite = np.where(np.isfinite(logits), logits, np.nan)
-    return np.where(np.isnan(finite), np.nan_to_num(_spread(np.fmax, finite, member)) - _RULED_OUT, finite)
+    best = np.nan_to_num(replace(member, values=finite).best_values())
+    return np.where(np.isnan(finite), best - _RULED_OUT, finite)
 
 
 def _vote(member: Scores) -> np.ndarray:
-    winners = ragged.first_true(member.values == _spread(np.fmax, member.values, member), member.offsets)
+    winners = member.winners()
     return np.bincount(winners[winners >= 0], minlength=len(member.values))
 
 
@@ -54,9 +50,8 @@ def _borda_points(member: Scores) -> np.ndarray:
     owners = ragged.owners(member.offsets)
     places = owners * len(levels) + levels
     ordered = np.sort(places)
-    return (ordered.searchsorted(places, "left") + ordered.searchsorted(places, "right") - 1) / 2 - member.offsets[
-        owners
-    ]
+    mean_rank = (ordered.searchsorted(places, "left") + ordered.searchsorted(places, "right") - 1) / 2
+    return mean_rank - member.offsets[owners]
 
 
 _RULES: dict[Rule, tuple[Callable[[Scores], np.ndarray], ScoreKind]] = {
@@ -82,7 +77,8 @@ def _on_shared_candidates(members: Sequence[Scores]) -> list[Scores]:
     order = np.lexsort((firsts, owners[firsts]))
     places = np.split(np.argsort(order)[pair_of], np.cumsum([len(member.senses) for member in members[:-1]]))
     offsets = ragged.offsets_of(np.bincount(owners[firsts], minlength=len(first.instances)))
-    union, aligned = senses.take(firsts[order]), []
+    union = senses.take(firsts[order])
+    aligned = []
     for member, place in zip(members, places, strict=True):
         values = np.full(len(union), np.nan, dtype=np.float32)
         values[place] = member.values

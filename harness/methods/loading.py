@@ -20,11 +20,8 @@ from harness.runs.results import RunFolder
 from harness.runs.spec import ANSWERS, CODE, Run
 
 # Results use these for their own columns.
-_RESERVED = (
-    CODE,
-    ANSWERS,
-    *"method member_method members test run state dataset measure n precision recall f1".split(),
-)
+_COLUMNS = "method member_method members test run state dataset measure n precision recall f1".split()
+_RESERVED = (CODE, ANSWERS, *_COLUMNS)
 METHOD_NAME = r"\w[\w.+-]{0,59}"  # it begins the name of a run's folder
 _FORMS = ", a class as in my_file.py:MyClass or my_package.module:MyClass, or the path of a file of answers"
 
@@ -33,7 +30,7 @@ _read_here: dict[str, UserCode] = {}  # by digest
 
 class NamedMethod(NamedTuple):
     name: str
-    kind: type[AnyMethod]
+    cls: type[AnyMethod]
     answers: str | None = None  # the file's absolute path
     code: str | None = None  # module:Class
     code_digest: str | None = None
@@ -95,10 +92,10 @@ def _user_class(module: str, root: Path, name: str, text: str) -> NamedMethod:
         raise InputError(f"'{text}': there is no Python source of '{module}' in {root}.")
     if (known := _read_here.get(code.digest)) is None or known.sources != code.sources:
         _read_here[code.digest] = code
-    kind = _class_in(_read_here[code.digest], module, name)
-    if taken := [key for key in kind.Settings.model_fields if key in _RESERVED]:
+    cls = _class_in(_read_here[code.digest], module, name)
+    if taken := [key for key in cls.Settings.model_fields if key in _RESERVED]:
         raise InputError(f"'{text}': a setting cannot be called '{taken[0]}'. Rename it.")
-    return NamedMethod(name, kind, code=f"{module}:{name}", code_digest=code.digest)
+    return NamedMethod(name, cls, code=f"{module}:{name}", code_digest=code.digest)
 
 
 def _class_in(code: UserCode, module: str, name: str) -> type[AnyMethod]:
@@ -113,12 +110,12 @@ def _class_in(code: UserCode, module: str, name: str) -> type[AnyMethod]:
     methods = {key: value for key, value in contents.items() if isinstance(value, type) and issubclass(value, Method)}
     if name not in methods:
         raise InputError(f"{path}: write FILE:CLASS for a subclass of wsd.Method. {unknown('class', name, methods)}")
-    kind = methods[name]
-    if inspect.isabstract(kind):
-        raise InputError(f"{path}: {name} needs to define {', '.join(sorted(kind.__abstractmethods__))}.")
-    if not issubclass(kind.Settings, Settings):
+    cls = methods[name]
+    if inspect.isabstract(cls):
+        raise InputError(f"{path}: {name} needs to define {', '.join(sorted(cls.__abstractmethods__))}.")
+    if not issubclass(cls.Settings, Settings):
         raise InputError(f"{path}: {name}.Settings needs to be a subclass of wsd.Settings.")
-    return kind
+    return cls
 
 
 def class_of(run: Run, folder: RunFolder | None = None) -> type[AnyMethod]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from harness.core.errors import InputError, unknown
 from harness.methods.loading import class_of
 from harness.methods.registry import METHODS, all_setting_names
-from harness.planning.ensembles import ensemble_entries
-from harness.planning.entries import Entry, System, lineups_of, partners, selection_groups, systems_of
+from harness.planning.ensembles import ensemble_entries, member_groups
+from harness.planning.entries import Entry, System, partners, selection_groups, systems_of
 from harness.runs.analysis import POOLED, Analysis, Comparison, Ensemble, Layout, Select
 from harness.runs.filters import Filter, check_keys, check_matches, describe, keys_of, matches
 from harness.runs.results import Results
@@ -58,19 +58,19 @@ class _Checker:
             raise InputError(f"{where}: '{min(both)}' is in both `over` and `per`.")
         if not self._trial and not any(key in run.settings for run in self._runs for key in select.over):
             raise InputError(f"{where}: no run has the setting '{select.over[0]}'.")
-        for contest in selection_groups(self._runs, select):
-            for entry in (entry for entries in contest.candidates.values() for entry in entries):
+        for group in selection_groups(self._runs, select):
+            for entry in (entry for entries in group.candidates.values() for entry in entries):
                 _check_dev(entry, where)
-            if not all(contest.judged.values()):
+            if not all(group.judged.values()):
                 raise InputError(
-                    f"{where}: the candidates for {describe(contest.group)} differ in more than"
+                    f"{where}: the candidates for {describe(group.group)} differ in more than"
                     f" {', '.join(select.over)}. Give them the same seeds and other settings."
                 )
 
     def ensemble(self, ensemble: Ensemble, where: str) -> None:
         check_keys(ensemble.per, self._settings, where)
         self._matching(ensemble.members, self._runs, where)
-        for _, members in lineups_of(ensemble, self._runs):
+        for _, members in member_groups(ensemble, self._runs):
             if len({member.settings.get("words") for member in members}) > 1:
                 raise InputError(f"{where}: its members differ in `words`. Add words to `per`, or narrow `members`.")
             if not any(all(member.test(test.name) for member in members) for test in members[0].run.tests):
@@ -80,7 +80,7 @@ class _Checker:
 
     def _check_default_rule(self, members: Sequence[Entry], where: str) -> None:
         """Under `logit-sum` a sense without a vote is ruled out, whatever the other members think of it."""
-        for run in (member.run for member in members if self._gives_votes(member)):
+        if run := next((member.run for member in members if self._gives_votes(member)), None):
             own = " If its scores are not votes, set its class's `kind` to 'margin' or 'log-probability'."
             raise InputError(
                 f"{where}: {run.method} gives only votes, and under the default `logit-sum` it would veto every sense"
@@ -135,8 +135,9 @@ class _Checker:
         for entry in (entry for system in firsts for entry in system.entries):
             if not entry.members:
                 raise InputError(f"{where}: `b: {comparison.b}` needs ensembles in `a`; {entry.run.method} is none.")
-            for member in entry.members if comparison.b == "best-member" else ():
-                _check_dev(member, f"{where} (`b: members` needs no dev set)")
+            if comparison.b == "best-member":
+                for member in entry.members:
+                    _check_dev(member, f"{where} (`b: members` needs no dev set)")
 
     def _matching(self, clauses: Filter, entries: Sequence[Entry], where: str) -> list[System]:
         check_keys(keys_of(clauses), self._settings, where)
@@ -146,8 +147,8 @@ class _Checker:
 
     def _check_sets(self, names: Iterable[str], systems: Sequence[System], where: str) -> None:
         known = dict.fromkeys([*(name for system in systems for name in system.test_names()), POOLED])
-        for name in () if self._trial else names:
-            if name not in known:
+        for name in names:
+            if name not in known and not self._trial:
                 raise InputError(f"{where}: {unknown('test set', name, known)}")
 
 

@@ -1,13 +1,13 @@
-"""Runs as results show them, and the groups that analysis forms of them: systems, contests and ensembles."""
+"""Runs as results show them, and the groups that analysis forms of them: systems, and the choices of `select`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from harness.core.errors import InputError
 from harness.runs.analysis import Ensemble, Select
-from harness.runs.filters import check_keys, check_matches, describe, keys_of, matches, parse_filter
+from harness.runs.filters import check_keys, check_matches, keys_of, matches, parse_filter
 from harness.runs.spec import Run, TestSet
 
 MIXED = "mixed"  # an ensemble's value for a setting in which its members differ
@@ -115,7 +115,9 @@ def varying(settings: Iterable[Mapping[str, Any]]) -> list[str]:
 def systems_of(entries: Iterable[Entry]) -> list[System]:
     def identity(entry: Entry) -> tuple[tuple[str, Any], ...]:
         settings = {key: value for key, value in entry.settings.items() if key != "seed"}
-        return tuple((settings | ({} if settings.get("bag") is None else {"bag": "yes"})).items())
+        if settings.get("bag") is not None:
+            settings["bag"] = "yes"
+        return tuple(settings.items())
 
     return [System(dict(key), tuple(runs)) for key, runs in grouped(entries, identity).items()]
 
@@ -132,52 +134,26 @@ def selection_groups(entries: Sequence[Entry], select: Select | None) -> list[Se
             return rest(entry, REPLICATES)
         return tuple((key, entry.settings.get(key)) for key in select.per)
 
-    contests = []
+    groups = []
     eligible = [entry for entry in entries if any(key in entry.settings for key in select.over)]
     for values, rivals in grouped(eligible, group).items():
         candidates = grouped(rivals, lambda entry: tuple(entry.settings.get(key) for key in select.over))
         if len(candidates) > 1:
             shared = set.intersection(*({rest(entry) for entry in runs} for runs in candidates.values()))
             judged = {choice: [entry for entry in runs if rest(entry) in shared] for choice, runs in candidates.items()}
-            contests.append(SelectionGroup(dict(values), candidates, judged))
-    return contests
-
-
-def lineups_of(ensemble: Ensemble, entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], list[Entry]]]:
-    """Each combination of `per` values, with its members. A run that lacks such a setting joins for every value."""
-    by_values = grouped(
-        (entry for entry in entries if matches(ensemble.members, entry.settings)),
-        lambda entry: tuple((key, entry.settings[key]) for key in ensemble.per if key in entry.settings),
-    )
-    shapes = dict.fromkeys(frozenset(dict(values)) for values in by_values)
-    parts = {
-        values: dict.fromkeys(tuple(item for item in values if item[0] in shape) for shape in shapes)
-        for values in by_values
-    }
-    absorbed = {part for values in by_values for part in parts[values] if part != values}
-    for values in by_values:
-        if values not in absorbed:
-            yield dict(values), [entry for part in parts[values] for entry in by_values.get(part, ())]
-
-
-def lacking(ensemble: Ensemble, members: Sequence[Entry], ignoring: Collection[str]) -> str | None:
-    """A value that the ensemble's filter lists, and that none of these members has."""
-    for clause in ensemble.members:
-        for key in [key for key in clause if key not in ignoring and key not in ensemble.per]:
-            for value in clause[key]:
-                if not any(matches([clause | {key: [value]}], member.settings) for member in members):
-                    return describe({key: value})
-    return None
+            groups.append(SelectionGroup(dict(values), candidates, judged))
+    return groups
 
 
 def partners(
     system: System, others: Sequence[System], per: Sequence[str] | None, free: Collection[str]
 ) -> list[System]:
     """Those of `others` to compare `system` with: equal in `per`, or else in all but the `free` settings."""
-    keys = per if per is not None else [] if len(others) == 1 else [key for key in system.settings if key not in free]
+    if per is None:
+        per = [] if len(others) == 1 else [key for key in system.settings if key not in free]
 
     def agree(key: str, other: System) -> bool:
         values = (system.settings.get(key, MIXED), other.settings.get(key, MIXED))
         return MIXED in values or values[0] == values[1]
 
-    return [other for other in others if other.settings != system.settings and all(agree(key, other) for key in keys)]
+    return [other for other in others if other.settings != system.settings and all(agree(key, other) for key in per)]

@@ -103,18 +103,16 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
     """Blocks add up and a block's lists multiply. A setting that a method lacks is dropped for it."""
     blocks = list(_blocks(grid, path))
     corpus, encoder = (cache(partial(find, beside=path.parent)) for find in (locate, locate_encoder))
-    file, method_named = (
-        cache(partial(_locate_file, beside=path.parent)),
-        cache(partial(find_method, beside=path.parent)),
-    )
+    file = cache(partial(_locate_file, beside=path.parent))
+    method_named = cache(partial(find_method, beside=path.parent))
     methods = [
-        [_found(method_named, path, "method", str(name).strip()) for name in block.pop("method")] for block in blocks
+        [_look_up(method_named, path, "method", str(name).strip()) for name in block.pop("method")] for block in blocks
     ]
     _check_keys(blocks, [method for each in methods for method in each], path)
     for block, its_methods in zip(blocks, methods, strict=True):
-        tests = tuple(dict.fromkeys(_found(corpus, path, "test", str(test)) for test in block.pop("test")[0]))
+        tests = tuple(dict.fromkeys(_look_up(corpus, path, "test", str(test)) for test in block.pop("test")[0]))
         for method in its_methods:
-            model = method.kind.Settings
+            model = method.cls.Settings
             finders: dict[str, Callable[..., Any]] = dict.fromkeys(file_settings(model), file)
             finders |= dict.fromkeys(CORPUS_SETTINGS, corpus) | dict.fromkeys(ENCODER_SETTINGS, encoder)
             axes = {key: values for key, values in block.items() if key in model.model_fields}
@@ -122,14 +120,14 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
             for values in itertools.product(*axes.values()):
                 settings = validate(model, dict(zip(axes, values, strict=True)), path, method.name)
                 sources = {
-                    key: _found(find, path, key, text)
+                    key: _look_up(find, path, key, text)
                     for key, find in finders.items()
                     if (text := getattr(settings, key, None))
                 }
                 yield Request(method, settings.model_copy(update=sources), tests)
 
 
-def _found(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
+def _look_up(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
     """What a setting names, or an error that says where the grid names it."""
     try:
         return find(text)
@@ -154,10 +152,10 @@ def _locate_file(text: Path, beside: Path) -> Path:
 
 
 def _check_keys(blocks: Sequence[dict[str, Any]], methods: Sequence[NamedMethod], path: Path) -> None:
-    own = {key for method in methods if method.code for key in method.kind.Settings.model_fields}
+    own = {key for method in methods if method.code for key in method.cls.Settings.model_fields}
     known = ["method", "test", *sorted({*all_setting_names(), *own})]
-    for key in (key for block in blocks for key in block if key not in known):
-        raise InputError(f"{place_of(path, key)}: {unknown('setting', key, known)}")
+    if strays := [key for block in blocks for key in block if key not in known]:
+        raise InputError(f"{place_of(path, strays[0])}: {unknown('setting', strays[0], known)}")
 
 
 def _axes(block: dict[str, Any], path: Path) -> dict[str, list[Any]]:

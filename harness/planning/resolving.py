@@ -9,6 +9,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.data.catalog import CORPORA, corpus_name, load
 from harness.data.coverage import check_inventory
+from harness.data.inventory import CandidateRule
 from harness.data.overlap import Shown
 from harness.data.subsets import Selection, check_words
 from harness.encoders.locate import encoder_version
@@ -56,12 +57,8 @@ class _Resolver:
         self._methods: dict[str, tuple[str, ...]] = {}
         self._corpus = cache(load)
         self._encoders = EncoderChecks()
-        self._file_version = cache(lambda kind, source: kind.file_version(Path(source)))
-        self._check_pairs = cache(
-            lambda source, selection, rule, alpha: check_pair_count(
-                selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha
-            )
-        )
+        self._file_version = cache(lambda cls, source: cls.file_version(Path(source)))
+        self._check_pairs = cache(self._check_pair_count)
         self._has_pos = cache(lambda source: self._corpus(source).corpus.has_pos())
         self._check_inventory = cache(self._check_gold)
         self._test_set = cache(self._describe_test_set)
@@ -69,29 +66,30 @@ class _Resolver:
 
     def run(self, request: Request) -> Run:
         method, settings = request.method, request.settings.resolved()
-        kind = method.kind
+        cls = method.cls
         inputs = {key: self._corpus(source).digest for key, source in _given(settings, CORPUS_SETTINGS)}
         inputs |= {key: encoder_version(source) for key, source in _given(settings, ENCODER_SETTINGS)}
-        inputs |= {key: self._file_version(kind, path) for key, path in _given(settings, file_settings(kind.Settings))}
+        inputs |= {key: self._file_version(cls, path) for key, path in _given(settings, file_settings(cls.Settings))}
         if method.code and method.code_digest:
             _check_own_values(method, settings, inputs)
             settings[CODE], inputs[CODE] = method.code, method.code_digest
-        inputs |= self._encoders.inputs(method.name, kind, request.settings, inputs)
+        inputs |= self._encoders.inputs(method.name, cls, request.settings, inputs)
         self._check_name(method.name, inputs)
         selection = Selection.of(settings)
         for _, source in _given(settings, CORPUS_SETTINGS):
             self._check_words(source, selection.words)
-        self._check_senses(request, settings)
-        self._check_pos(request, settings)
+        sources = [*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))]
+        self._check_senses(method, settings, sources)
+        self._check_pos(method, settings, sources)
         if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
             self._check_pairs(pairs.train, selection, pairs.candidates, pairs.alpha)
-        for source in (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))):
+        for source in sources:
             self._check_inventory(source, settings.get("train"), selection.words)
-        seen = inputs.get("train"), kind.shown_texts(settings)
+        seen = inputs.get("train"), cls.shown_texts(settings)
         return Run(
-            id=run_id(method.name, kind.revision, settings, inputs),
+            id=run_id(method.name, cls.revision, settings, inputs),
             method=method.name,
-            revision=kind.revision,
+            revision=cls.revision,
             settings=settings,
             inputs=inputs,
             tests=tuple(self._test_set(source, seen, selection) for source in request.tests),
@@ -110,12 +108,13 @@ class _Resolver:
             check_answers(Path(same[0].settings[ANSWERS]), [*map(self._corpus, sources)])
 
     def counts(self, runs: Iterable[Run]) -> dict[str, dict[str, int]]:
-        sources = (
-            source for run in runs for source in (run.settings.get("train"), *(t.source for t in run.scored_sets()))
-        )
-        return {
-            corpus_name(source): self._corpus(source).corpus.counts() for source in dict.fromkeys(sources) if source
-        }
+        sources: list[str | None] = []
+        for run in runs:
+            sources += [run.settings.get("train"), *(test.source for test in run.scored_sets())]
+        return {corpus_name(each): self._corpus(each).corpus.counts() for each in dict.fromkeys(sources) if each}
+
+    def _check_pair_count(self, source: str, selection: Selection, rule: CandidateRule, alpha: float) -> None:
+        check_pair_count(selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha)
 
     def _check_name(self, name: str, inputs: dict[str, str]) -> None:
         meaning = (name, inputs.get(CODE, ""), inputs.get(ANSWERS, ""))
@@ -124,13 +123,12 @@ class _Resolver:
                 f"Two different methods are called '{name}'. Rename a class, or write FILE:NAME for answers."
             )
 
-    def _check_senses(self, request: Request, settings: dict[str, Any]) -> None:
-        for source in (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))):
-            if len(self._corpus(source).corpus.inventory):
-                continue
-            if request.method.kind.reads_glosses or "train" not in settings:
+    def _check_senses(self, method: NamedMethod, settings: dict[str, Any], sources: Sequence[str]) -> None:
+        needs_dictionary = method.cls.reads_glosses or "train" not in settings
+        for source in sources:
+            if needs_dictionary and not len(self._corpus(source).corpus.inventory):
                 raise InputError(
-                    f"{request.method.name} needs a dictionary of senses, and {corpus_name(source)} has none. Put"
+                    f"{method.name} needs a dictionary of senses, and {corpus_name(source)} has none. Put"
                     " X.dictionary.xml beside the lexical-sample file X, or use a method such as mfs or knn."
                 )
 
@@ -138,17 +136,18 @@ class _Resolver:
         data = self._corpus(source)
         if source not in CORPORA or not len(data.corpus.inventory):
             with_senses = data.with_senses_of(self._corpus(train or source))
-            check_inventory(Selection(words, None, None, None).for_testing(with_senses), source)
+            check_inventory(Selection(words).for_testing(with_senses), source)
 
-    def _check_pos(self, request: Request, settings: dict[str, Any]) -> None:
+    def _check_pos(self, method: NamedMethod, settings: dict[str, Any], sources: Sequence[str]) -> None:
         """A method that learns each word apart would take `bank` and `bank.n` for two, and learn nothing."""
-        if settings.get("train") and not request.method.kind.reads_glosses:
-            sources = (*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS)))
-            if len(kinds := {self._has_pos(source): corpus_name(source) for source in sources}) > 1:
-                raise InputError(
-                    f"{request.method.name} matches words by lemma and part of speech, which {kinds[True]} has and"
-                    f" {kinds[False]} lacks. Give `pos` in both, or in neither."
-                )
+        if not settings.get("train") or method.cls.reads_glosses:
+            return
+        names = {self._has_pos(source): corpus_name(source) for source in sources}
+        if len(names) > 1:
+            raise InputError(
+                f"{method.name} matches words by lemma and part of speech, which {names[True]} has and"
+                f" {names[False]} lacks. Give `pos` in both, or in neither."
+            )
 
     def _describe_test_set(self, source: str, seen: tuple[str | None, Shown], selection: Selection) -> TestSet:
         """`seen` is the training corpus's digest, and what the method is shown of the inventory."""
@@ -161,9 +160,8 @@ class _Resolver:
         if first_digest != data.digest:
             raise InputError(f"Two different test sets are called '{name}': {first_source} and {source}. Rename one.")
         reference = digest(_REFERENCE_REVISION, data.digest, seen, selection, data.sense_map)
-        return TestSet(
-            name=corpus_name(first_source), source=first_source, digest=data.corpus.digest, reference=reference
-        )
+        name = corpus_name(first_source)
+        return TestSet(name=name, source=first_source, digest=data.corpus.digest, reference=reference)
 
 
 def _check_own_values(method: NamedMethod, settings: dict[str, Any], inputs: dict[str, str]) -> None:

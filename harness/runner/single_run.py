@@ -1,28 +1,27 @@
 """Carrying out one run: fit, and score what is not yet scored."""
 
 import logging
-import tempfile
 import time
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from harness.core.errors import InputError
 from harness.data.corpus import Labelled
 from harness.data.coverage import coverage_notes
+from harness.data.overlap import OverlapFinder
 from harness.data.subsets import Selection
 from harness.encoders.locate import encoder_folder
+from harness.evaluation.outcomes import CountedInstances
+from harness.evaluation.references import build_reference
 from harness.methods.base import AnyMethod
 from harness.methods.loading import class_of, file_settings, save_code
 from harness.methods.user.saved_fit import check_fit_is_kept, fit_once, has_own_fit
-from harness.runs.analysis import Analysis
 from harness.runs.context import Context
 from harness.runs.execution import Execution
 from harness.runs.provenance import environment
-from harness.runs.results import Results, RunFolder
-from harness.runs.spec import CODE, ENCODER_SETTINGS, Run, Sweep, TestSet
+from harness.runs.results import Results, RunFolder, read_parquet
+from harness.runs.spec import CODE, ENCODER_SETTINGS, Run
 
 
 def prepare(runs: Iterable[Run], results: Results) -> None:
@@ -37,9 +36,10 @@ def prepare(runs: Iterable[Run], results: Results) -> None:
             corpora = [data for data in (*map(run.load_test, run.scored_sets()), run.load("train")) if data is not None]
             method.prepare([data.corpus.whole() for data in corpora])
             for data in corpora:
-                for note in () if (data.digest, len(data)) in checked else coverage_notes(data):
-                    logging.getLogger("harness").warning(note)
-                checked.add((data.digest, len(data)))
+                if (data.digest, len(data)) not in checked:
+                    checked.add((data.digest, len(data)))
+                    for note in coverage_notes(data):
+                        logging.getLogger("harness").warning(note)
 
 
 def save_user_code(runs: Iterable[Run], results: Results) -> None:
@@ -77,10 +77,10 @@ def carry_out(run: Run, context: Context) -> None:
 
 def fitted_method(run: Run, context: Context, *, save: bool = False) -> AnyMethod:
     """A run that has its weights is not trained again. With `save`, what a user's `fit` learns joins them."""
-    selection, method = Selection.of(run.settings), _method(run, context)
+    method = _method(run, context)
     if (train := run.load("train")) is not None:
         fit = partial(fit_once, method, save=save) if has_own_fit(type(method)) else method.fit
-        fit(selection.for_training(train), _dev_set(run, method, context.folder))
+        fit(Selection.of(run.settings).for_training(train), _dev_set(run, method, context.folder))
     return method
 
 
@@ -91,21 +91,11 @@ def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
     dev = Selection.of(run.settings).for_testing(whole)
     if run.dev is None or not method.trains_weights or folder.weights.is_dir():
         return dev
-    rows = _counted_dev_rows(run, run.dev, folder.results)
+    path = folder.results.reference_path(run.dev)
+    # A reference is derived data, and its loss must not cost the run.
+    reference = read_parquet(path) if path.is_file() else build_reference(run, run.dev, OverlapFinder())
+    rows = CountedInstances.of({run.dev.name: reference}, [reference], keep_dev=True, keep_overlap=False).rows
     return dev.take(rows) if 0 < len(rows) < len(dev) else dev
-
-
-def _counted_dev_rows(run: Run, dev: TestSet, results: Results) -> np.ndarray:
-    from harness.evaluation.references import save_references
-    from harness.evaluation.study import Study
-
-    sweep = Sweep(name=run.id, runs=(run.model_copy(update={"tests": ()}),), analysis=Analysis())
-    with tempfile.TemporaryDirectory() as spare:
-        # A reference is derived data, and its loss must not cost the run.
-        if not results.reference_path(dev).is_file():
-            save_references(sweep, results := Results(Path(spare)))
-        study = Study(sweep, results)
-        return study.counted_instances(study.runs[0], [dev.name]).rows
 
 
 def check_can_score(run: Run, folder: RunFolder) -> None:
@@ -129,12 +119,13 @@ def _record_start(run: Run, context: Context) -> None:
 
 
 def _method(run: Run, context: Context) -> AnyMethod:
-    method = class_of(run, context.folder)
-    if method.revision != run.revision:
+    """Makes the run's method, after checking that its code and files are those that the run was planned with."""
+    cls = class_of(run, context.folder)
+    if cls.revision != run.revision:
         raise InputError(f"The code of '{run.method}' has changed since the sweep was planned. Sweep again.")
-    for key in file_settings(method.Settings):
-        path = key in run.inputs and Path(run.settings[key])
-        if path and not (path.is_file() and method.file_version(path) == run.inputs[key]):
+    for key in file_settings(cls.Settings):
+        path = Path(run.settings[key]) if key in run.inputs else None
+        if path and not (path.is_file() and cls.file_version(path) == run.inputs[key]):
             raise InputError(f"{path} has changed since the sweep was planned. Sweep again.")
     settings = {key: value for key, value in run.settings.items() if key != CODE}
-    return method(method.Settings.model_validate(settings), context)
+    return cls(cls.Settings.model_validate(settings), context)

@@ -12,6 +12,7 @@ from harness.runs.filters import Filter, Value, keys_of, listed, value_text
 POOLED = "pooled"  # stands for all of a run's test sets together: each instance once, and no dev instance
 
 Names = Annotated[list[str], BeforeValidator(listed)]
+LowerCaseNames = Annotated[Names, AfterValidator(lambda names: [name.lower() for name in names])]
 Rule = Literal["logit-sum", "probability-mean", "majority-vote", "rank-vote"]
 Subset = Literal["noun", "verb", "adj", "adv", "first_sense", "other_sense", "unseen_sense", "unseen_word"]
 Measure = Literal["f1", "precision", "recall", "macro_f1", Subset]
@@ -37,7 +38,7 @@ def _blocks(value: Any) -> Any:
 FileName = Annotated[
     str, BeforeValidator(lambda name: "" if name is None else str(name)), AfterValidator(_usable_as_file)
 ]
-Rival = Annotated[
+ComparedWith = Annotated[
     Annotated[Filter, Tag("filter")] | Annotated[Literal["members", "best-member"], Tag("word")],
     Discriminator(lambda value: "word" if isinstance(value, str) else "filter"),
 ]
@@ -47,9 +48,8 @@ class AnalysisBlock(Strict):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, content: Any) -> Any:
-        for key in content if isinstance(content, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(str(unknown("key", key, cls.model_fields)).removesuffix("."))
+        if isinstance(content, dict) and (strays := [key for key in content if key not in cls.model_fields]):
+            raise ValueError(str(unknown("key", strays[0], cls.model_fields)).removesuffix("."))
         return content
 
 
@@ -68,7 +68,7 @@ class Select(AnalysisBlock):
 class Comparison(AnalysisBlock):
     question: str
     a: Filter
-    b: Rival
+    b: ComparedWith
     per: Names | None = None  # null: every setting that neither filter names
     test: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: [POOLED])
 
@@ -123,9 +123,7 @@ class Analysis(Strict):
     ensembles: Annotated[list[Ensemble], BeforeValidator(_blocks)] = Field(default_factory=list)
     comparisons: Annotated[list[Comparison], BeforeValidator(_blocks)] = Field(default_factory=list)
     tables: Annotated[list[Layout], BeforeValidator(_blocks)] = Field(default_factory=list)
-    curves: Annotated[Names, AfterValidator(lambda words: [word.lower() for word in words])] = Field(
-        default_factory=list
-    )  # the words whose accuracy is drawn by round
+    curves: LowerCaseNames = Field(default_factory=list)  # the words whose accuracy is drawn by round
     published: list[Publication] = Field(default_factory=list)
 
     def free_settings(self, clauses: Filter) -> set[str]:

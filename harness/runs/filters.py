@@ -39,7 +39,9 @@ def describe(clause: Mapping[str, Any]) -> str:
 
 
 def value_text(value: Any) -> str:
-    return "null" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if value is None:
+        return "null"
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def keys_of(clauses: Sequence[Clause]) -> set[str]:

@@ -4,7 +4,6 @@ Sweeps share runs, and two of them may each have a different set called `test`. 
 be wrong for one of them, and each set has its `test.<digest>.key`.
 """
 
-import os
 from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
@@ -28,7 +27,8 @@ def write_keys(run: Run, folder: RunFolder, *, again: bool = False) -> None:
             with suppress(FileNotFoundError):
                 (folder.path / f"{test.name}.key").replace(folder.path / f"{theirs}.key")
             index[theirs] = index.pop(test.name)
-            write_json(folder.path / _INDEX, before := dict(index))
+            write_json(folder.path / _INDEX, index)
+            before = dict(index)
         if again or index.get(stem) != test.digest or not (folder.path / f"{stem}.key").is_file():
             write_text(folder.path / f"{stem}.key", folder.read_scores(test).key_text())
             index[stem] = test.digest
@@ -65,11 +65,8 @@ def _long_stem(name: str, digest: str) -> str:
 def _digests_in_use(results: Results) -> dict[str, set[str]]:
     """By name, the digests of the sets in all saved sweeps."""
     paths = map(results.sweep_path, results.sweep_names())
-    return _read_digests(tuple((path, _version(path.stat())) for path in paths))
-
-
-def _version(status: os.stat_result) -> tuple[int, int]:
-    return status.st_ino, status.st_mtime_ns
+    statuses = {path: path.stat() for path in paths}
+    return _read_digests(tuple((path, (status.st_ino, status.st_mtime_ns)) for path, status in statuses.items()))
 
 
 @lru_cache(maxsize=1)

@@ -9,6 +9,7 @@ from typing import Any
 from harness.core.files import digest, file_digest
 
 _PACKAGES = ("wsd-harness", "torch", "transformers", "tokenizers", "accelerate", "deepspeed", "numpy", "scipy")
+_READ_ONLY_CODE = ("reporting/", "evaluation/")  # the packages that read scores and make none
 PRIVATE_FACTS = ("host",)  # which stay out of a release
 
 
@@ -27,6 +28,4 @@ def code_digest() -> str:
     """A hash of the code that makes scores. Code that only reads them is left out."""
     package = Path(__file__).parent.parent
     files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
-    return digest(
-        {name: file_digest(path) for name, path in files.items() if not name.startswith(("reporting/", "evaluation/"))}
-    )
+    return digest({name: file_digest(path) for name, path in files.items() if not name.startswith(_READ_ONLY_CODE)})

@@ -40,14 +40,18 @@ class Scores:
     def _owners(self) -> np.ndarray:
         return ragged.owners(self.offsets)
 
-    def _best(self) -> np.ndarray:
-        """For each pair, the highest score of its instance."""
+    def best_values(self) -> np.ndarray:
+        """For each (instance, candidate) pair, the highest score of its instance. NaN if it is unanswered."""
         return ragged.reduce(np.fmax, self.values, self.offsets, empty=np.nan)[self._owners]
+
+    def winners(self) -> np.ndarray:
+        """For each instance, the position in `senses` of its best candidate, or -1. A tie goes to the first."""
+        return ragged.first_true(self.values == self.best_values(), self.offsets)
 
     def answers(self) -> pa.Array:
         """Each instance's best sense key, or null."""
-        winner = ragged.first_true(self.values == self._best(), self.offsets)
-        return self.senses.take(pa.array(winner, mask=winner < 0))
+        winners = self.winners()
+        return self.senses.take(pa.array(winners, mask=winners < 0))
 
     def key_text(self) -> str:
         """The answers in the format of the corpus's official scorer."""
@@ -56,7 +60,7 @@ class Scores:
 
     def probabilities(self) -> np.ndarray:
         """A distribution over each instance's candidates: shares of the votes, or a softmax. NaN if unanswered."""
-        values, best = self.values.astype(np.float64), self._best()
+        values, best = self.values.astype(np.float64), self.best_values()
         with np.errstate(invalid="ignore"):
             if self.kind == "votes":
                 weights = np.where(best == 0, 1.0, values)

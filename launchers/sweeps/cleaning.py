@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from harness.core.errors import is_disk_full
 from harness.core.files import remove_folder
-from harness.data.cache_entries import cache_entries
+from harness.data.cache import cache_entries
 from harness.runs.results import Results, RunFolder
 from harness.runs.spec import Run
 from launchers.state.claims import Claim, Owner

@@ -11,9 +11,8 @@ from harness.core.errors import InputError
 from harness.core.yaml_parser import parse_yaml
 from harness.data.formats.framework import read_framework_text
 from harness.data.formats.keys import KeyFile, read_keys
-from harness.data.formats.lexical_sample import read_lexical_sample, read_lexical_sample_text
+from harness.data.formats.lexical_sample import read_dictionary, read_lexical_sample, read_lexical_sample_text
 from harness.data.formats.sense_maps import read_sense_map
-from harness.data.formats.senseval_dictionary import read_dictionary
 from harness.planning.grid import expand, load_grid
 from launchers.sites import load_site
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from harness.methods.graph import ranking, voting
+from harness.methods.graph import ranking
 from harness.methods.graph.features import Features, ridge_regression, standardised
 from harness.methods.graph.patterns import Contexts, pattern_counts, positive_pmi
-from harness.methods.graph.voting import votes
+from harness.methods.graph.ranking import votes
 
 SEEDS = range(20)
 
@@ -57,7 +57,7 @@ def plain_answer(scores, gold, k, vote):
 def test_both_espressos_equal_the_plain_version(seed, frequent, monkeypatch):
     if frequent:
         monkeypatch.setattr(ranking, "_FEW_PRODUCTS", 0)
-        monkeypatch.setattr(voting, "_SCORES_A_VOTE", 150 * (seed % 4))
+        monkeypatch.setattr(ranking, "_SCORES_A_VOTE", 150 * (seed % 4))
     matrix, seeds = random_matrix(seed), np.arange(12)
     gold = np.eye(3, dtype=bool)[np.random.default_rng(seed).integers(3, size=9)]
     filtered = ranking.espresso(csr_array(matrix), 6, ranking.Schedule(2, 1), ranking.Schedule(3, 2))
@@ -68,7 +68,7 @@ def test_both_espressos_equal_the_plain_version(seed, frequent, monkeypatch):
     for rank, *counts in cases:
         plain = np.array([list(plain_espresso(matrix, each, *counts)) for each in seeds]).swapaxes(0, 1)
         np.testing.assert_allclose(list(rank(seeds)), plain, atol=1e-12)
-        answers = voting.votes_by_round(rank(seeds), gold, 3, "majority").argmax(axis=2)
+        answers = ranking.votes_by_round(rank(seeds), gold, 3, "majority").argmax(axis=2)
         assert answers.tolist() == [[plain_answer(row[:9], gold, 3, "majority") for row in each] for each in plain]
 
 

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 from urllib.parse import urlsplit
@@ -40,76 +41,65 @@ def fetch(
         raise InputError(f"--from {absent[0]}: no such folder or archive.")
     faults = []
     with tempfile.TemporaryDirectory(prefix="wsd-fetch-") as scratch:
-        fetcher = _Fetcher(Path(scratch), on_progress)
+        # Each address is asked once, however many files it serves and whether or not it answers.
+        receive = cache(partial(_download, Path(scratch), on_progress))
         for download in wanted:
             target = folder / download.path
             try:
                 if not target.exists():
-                    fetcher.install(download, target, sources)
+                    _install(download, target, sources, receive)
                     yield download, True
                 elif download.matches(target):
                     yield download, False
                 else:
                     faults.append(f"{target} differs from the published file. Move it away to fetch that one.")
             except _Unusable as error:
-                faults.append(
-                    f"{target.name} is missing, and belongs at {target}. {download.hint}".strip() + str(error)
-                )
+                missing = f"{target.name} is missing, and belongs at {target}. {download.hint}"
+                faults.append(missing.strip() + str(error))
             except OSError as error:
                 raise InputError(f"Cannot write {target}: {error.strerror}. WSD_DATA sets the data folder.") from error
     if faults:
         raise InputError("\n".join([*faults, "With a copy at hand, give its folder or archive to --from."]))
 
 
-class _Fetcher:
-    """Asks for each address once, however many files it serves and whether or not it answers."""
+def _install(
+    download: Download, target: Path, sources: Sequence[str], receive: Callable[[str], Path | Exception]
+) -> None:
+    """Writes `target` from the first place that has a good copy, or raises `_Unusable` with each place's fault."""
+    causes = []
+    places = [place for source in sources for place in _places(source, download)] if sources else download.urls
+    for place in places:
+        file = receive(place) if _is_url(place) else Path(place)
+        try:
+            if isinstance(file, Exception):
+                raise _Unusable(str(file))
+            with atomic(target) as aside:
+                _extract(download, file, aside)
+            return
+        except _Unusable as error:
+            causes.append(f"\n  {place}: {error}")
+    raise _Unusable("".join(causes))
 
-    def __init__(self, scratch: Path, on_progress: OnProgress) -> None:
-        self._scratch = scratch
-        self._on_progress = on_progress
-        self._received: dict[str, Path | _Unusable] = {}
 
-    def install(self, download: Download, target: Path, sources: Sequence[str]) -> None:
-        causes = []
-        places = [place for source in sources for place in _places(source, download)] if sources else download.urls
-        for place in places:
-            try:
-                file = self._receive(place) if _is_url(place) else Path(place)
-                with atomic(target) as aside:
-                    _extract(download, file, aside)
-                return
-            except _Unusable as error:
-                causes.append(f"\n  {place}: {error}")
-        raise _Unusable("".join(causes))
-
-    def _receive(self, url: str) -> Path:
-        if url not in self._received:
-            try:
-                self._received[url] = self._download(url)
-            except _Unusable as error:
-                self._received[url] = error
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                self._received[url] = _Unusable(str(error))
-        if isinstance(received := self._received[url], _Unusable):
-            raise received
-        return received
-
-    def _download(self, url: str) -> Path:
-        file = Path(tempfile.mkdtemp(dir=self._scratch), _file_name(url))
+def _download(scratch: Path, on_progress: OnProgress, url: str) -> Path | Exception:
+    """Downloads an address into `scratch`. A failure is returned instead of raised, so that it can be cached too."""
+    try:
+        file = Path(tempfile.mkdtemp(dir=scratch), _file_name(url))
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             size = response.length
-            _copy(response, file, lambda received: self._on_progress(url, received, size))
+            _copy(response, file, lambda received: on_progress(url, received, size))
         if size is not None and file.stat().st_size < size:
-            raise _Unusable(f"the download broke off after {file.stat().st_size:,} of {size:,} bytes")
+            return _Unusable(f"the download broke off after {file.stat().st_size:,} of {size:,} bytes")
         return file
+    except (_Unusable, OSError, ValueError, http.client.HTTPException) as error:
+        return error
 
 
 def _places(source: str, download: Download) -> list[str]:
     """A mirror is laid out like the data folder. A folder may hold the file, or its usual archive, at any depth."""
     if _is_url(source):
-        return [
-            source if _file_name(source).endswith(_ARCHIVES) else f"{source.rstrip('/')}/{download.path.as_posix()}"
-        ]
+        is_archive = _file_name(source).endswith(_ARCHIVES)
+        return [source if is_archive else f"{source.rstrip('/')}/{download.path.as_posix()}"]
     names = dict.fromkeys([download.path.name, *map(_file_name, download.urls)])
     return [str(path) for name in names for path in sorted(Path(source).rglob(name))] or [source]
 

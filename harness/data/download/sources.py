@@ -66,10 +66,8 @@ def _by_name() -> dict[str, list[Download]]:
     known["semcor"] = [wordnet, _nltk("semcor")]
     known["nltk-senseval-train"] = known["nltk-senseval-test"] = [_nltk("senseval")]
     for name, data in FRAMEWORK_FILES.items():
-        known[name] = [
-            wordnet,
-            *(Download(path, sums[path], _all_words_urls(path)) for path in (data, gold_path(data))),
-        ]
+        both = [Download(path, sums[path], _all_words_urls(path)) for path in (data, gold_path(data))]
+        known[name] = [wordnet, *both]
     for name, data in S3LS_FILES.items():
         files = [data.name, f"{data.name}.key", "EnglishLS.dictionary.xml", "EnglishLS.sensemap"]
         known[name] = [_s3ls(path, sums[path]) for path in map(data.with_name, files)]

@@ -14,14 +14,14 @@ from harness.data.cache import Tables, cached
 from harness.data.corpus import Corpus, Labelled
 from harness.data.formats import framework, jsonl_corpus, lexical_sample
 from harness.data.formats.jsonl_senses import SENSES_FILE, read_senses, senses_path
+from harness.data.formats.lexical_sample import read_dictionary
 from harness.data.formats.sense_maps import read_sense_map
-from harness.data.formats.senseval_dictionary import read_dictionary
 from harness.data.inventory import Inventory
 
 # Raise this when a reader's output changes, so that cached copies are built again.
 _REVISION = 3
 
-Senses = Callable[[], Inventory]  # for a file with none of its own; called only then, since WordNet may be absent
+LoadSenses = Callable[[], Inventory]  # called only for a file with no senses of its own: WordNet may be absent
 
 
 def _cached(kind: str, files: list[Path | None], read: Callable[[], Tables]) -> Tables:
@@ -29,12 +29,12 @@ def _cached(kind: str, files: list[Path | None], read: Callable[[], Tables]) -> 
     return cached(kind, digest(_REVISION, contents), read)
 
 
-def _framework(name: str, data: Path, otherwise: Senses) -> Labelled:
+def _framework(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
     gold = framework.gold_path(data)
     if not gold.is_file():
         raise InputError(f"{data} needs its gold keys beside it, in {gold.name}.")
     tables = _cached("corpora", [data, gold], partial(framework.read_framework, data))
-    return Labelled.from_tables(name, tables, otherwise())
+    return Labelled.from_tables(name, tables, default_senses())
 
 
 def _jsonl_senses(data: Path) -> Inventory | None:
@@ -46,10 +46,10 @@ def _jsonl_senses(data: Path) -> Inventory | None:
     return replace(Inventory.from_tables(tables), read_concepts=lambda: tables)
 
 
-def _jsonl(name: str, data: Path, otherwise: Senses) -> Labelled:
+def _jsonl(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
     own = _jsonl_senses(data)
     tables = _cached("corpora", [data, senses_path(data)], partial(jsonl_corpus.read_jsonl, data, own))
-    return Labelled.from_tables(name, tables, own or otherwise())
+    return Labelled.from_tables(name, tables, own or default_senses())
 
 
 def _dictionary(data: Path) -> Inventory | None:
@@ -57,7 +57,7 @@ def _dictionary(data: Path) -> Inventory | None:
     return Inventory.of(read_dictionary(path)) if path else None
 
 
-def _lexical_sample(name: str, data: Path, otherwise: Senses) -> Labelled:
+def _lexical_sample(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
     """With no dictionary its senses come later, from a run's training corpus."""
     files: list[Path | None] = [data, lexical_sample.key_path(data)]
     tables = _cached("corpora", files, partial(lexical_sample.read_lexical_sample, data))
@@ -68,7 +68,7 @@ def _lexical_sample(name: str, data: Path, otherwise: Senses) -> Labelled:
 
 class _Format(NamedTuple):
     suffix: str
-    labelled: Callable[[str, Path, Senses], Labelled]
+    labelled: Callable[[str, Path, LoadSenses], Labelled]
     text: Callable[[Path], Tables]
     own_senses: Callable[[Path], Inventory | None]
 
@@ -98,14 +98,15 @@ def is_corpus_file(path: Path, first_signs: tuple[str, ...] = ("<", "{", "[")) -
         return file.read(1000).lstrip().startswith(first_signs)
 
 
-def open_labelled(name: str, data: Path, otherwise: Senses) -> Labelled:
+def open_labelled(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
     with _readable():
-        return _format(data).labelled(name, data, otherwise)
+        return _format(data).labelled(name, data, default_senses)
 
 
-def open_unlabelled(name: str, data: Path, otherwise: Senses) -> Corpus:
+def open_unlabelled(name: str, data: Path, default_senses: LoadSenses) -> Corpus:
     with _readable():
-        return Corpus.from_tables(name, _format(data).text(data), _format(data).own_senses(data) or otherwise())
+        reader = _format(data)
+        return Corpus.from_tables(name, reader.text(data), reader.own_senses(data) or default_senses())
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def _words(record: JsonLine) -> tuple[list[str], int]:
     if type(record.required("target")) is int:
         raise record.fault("a number as `target` could count words or characters. Give the word, or [start, end]")
     text = composed(" ".join(sentence.split()))
-    return words_around(text, *_only(record, occurrences(record.text("target"), text), sentence))
+    return words_around(text, *_only_occurrence(record, occurrences(record.text("target"), text), sentence))
 
 
 def _word_span(record: JsonLine, words: list[str]) -> tuple[int, int]:
@@ -82,7 +82,9 @@ def _word_span(record: JsonLine, words: list[str]) -> tuple[int, int]:
         _check_target(record, " ".join(words[slice(*span)]), span)
         return span
     target = record.text("target").lower()
-    return _only(record, [(place, place + 1) for place, word in enumerate(words) if word.lower() == target], None)
+    return _only_occurrence(
+        record, [(place, place + 1) for place, word in enumerate(words) if word.lower() == target], None
+    )
 
 
 def _given_span(record: JsonLine, sentence: str | list[str], unit: str) -> tuple[int, int] | None:
@@ -111,7 +113,7 @@ def _check_target(record: JsonLine, spanned: str, span: tuple[int, int]) -> None
         raise record.fault(f"the span {list(span)} holds '{spanned[:60]}', which is not the target")
 
 
-def _only(record: JsonLine, spans: list[tuple[int, int]], text: str | None) -> tuple[int, int]:
+def _only_occurrence(record: JsonLine, spans: list[tuple[int, int]], text: str | None) -> tuple[int, int]:
     target = record.text("target")
     if not spans:
         raise record.fault(

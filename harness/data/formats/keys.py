@@ -16,8 +16,6 @@ from harness.core.files import read_text
 from harness.data.formats.synsets import notation_of
 
 QUALIFIER = "#"  # between a word and a sense id that other words use too, as in bank.n#1
-# These may stand in a lexical sample's key, and are no sense of any word.
-UNASSIGNABLE, PROPER_NOUN = SPECIAL_TAGS = "U", "P"
 
 _COMMENT = re.compile(r"!!|(?<!\S)#+(?!\S)")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -79,7 +77,8 @@ class KeyFile:
         else:
             # With no inventory to ask, only beside WordNet's senses is a number or a slash surely a weight.
             written = {_unweighted(field) for field in written if notation_of(_unweighted(field))} or written
-        splitter, spell = WeightSplitter(written), str if self.lexical_sample else str.lower
+        splitter = WeightSplitter(written)
+        spell = str if self.lexical_sample else str.lower
         return {
             name: list(dict.fromkeys(spell(sense) for sense, _ in splitter.split(self, name))) for name in self.lines
         }

@@ -1,7 +1,14 @@
-"""Senseval's lexical-sample format: many contexts for each of a few words."""
+"""Senseval's lexical-sample format: many contexts for each of a few words, and a dictionary of those words' senses.
 
+The distributed files only look like XML: they have no root, undeclared entities and bare quotes in attributes. An XML
+parser in recovery mode would drop text without saying so, so the few tags that matter are matched directly.
+"""
+
+import html
+import re
 from collections.abc import Iterator, Sequence
 from importlib.resources.abc import Traversable
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +17,23 @@ import pyarrow as pa
 from harness.core.errors import InputError
 from harness.core.seeds import seed_for
 from harness.data.cache import Tables
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import POS_LETTERS, Corpus, Instance, Labelled, Sentence
 from harness.data.formats.keys import KeyFile
-from harness.data.formats.senseval_markup import read_lexelts, tag_attributes, words_in
+from harness.data.inventory import Sense
 
 NLTK_WORDS = ("hard", "interest", "line", "serve")
+_GLOSS_START = re.compile(r"""\bgloss\s*=\s*(["'])""", re.IGNORECASE)
+# A gloss's examples keep their bare quotes, so it runs to the quote after which the tag ends.
+_GLOSS_END = r"""{quote}(?:\s+\w+\s*=\s*{quote}[^{quote}]*{quote}){{0,20}}\s*/?>"""
+_FIRST_EXAMPLE = re.compile(r'[.;:] ?"')
+_POS_OF_LETTER = {letter: pos for pos, letter in POS_LETTERS.items()} | {"j": "adj"}
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""")
+_ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*(["'])(.*?)\2""")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
+_ENTITY = re.compile(r"&(#?\w{1,32}) ?;")  # Senseval-3's tokeniser put a space before the semicolon
+_BNC_ENTITIES = {"bquo": '"', "equo": '"'}
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)|<!\[CDATA\[|\]\]>", re.DOTALL)
+_OWN_TAG = re.compile(r"</?(?:lexelt|instance|answer|context|head|sense)\b", re.IGNORECASE)
 
 
 class ParsedInstance(NamedTuple):
@@ -38,7 +57,7 @@ def key_path(data: Path) -> Path:
 
 def read_lexical_sample(data: Path) -> Tables:
     """Gold comes from the key file, or from the <answer> tags if there is none."""
-    entries, key = _all_entries(data), key_path(data)
+    entries, key = _parse(data), key_path(data)
     if key.is_file():
         file = KeyFile.read(key, lexical_sample=True)
         lines, senses = file.lines, file.senses()
@@ -50,25 +69,25 @@ def read_lexical_sample(data: Path) -> Tables:
             else entry._replace(answers=[])
             for entry in entries
         ]
-    if bare := [entry for entry in entries if not entry.answers]:
+    if no_gold := [entry for entry in entries if not entry.answers]:
         cause = f"has no gold sense in {key}" if key.is_file() else f"has no <answer>, and {key} is missing"
-        raise InputError(f"{data}, line {bare[0].line}: instance '{bare[0].id}' {cause}.")
+        raise InputError(f"{data}, line {no_gold[0].line}: instance '{no_gold[0].id}' {cause}.")
     return _tables(entries)
 
 
 def read_lexical_sample_text(data: Path) -> Tables:
-    return _text_tables(_all_entries(data))
+    return _text_tables(_parse(data))
 
 
-def _all_entries(data: Path) -> list[ParsedInstance]:
-    if entries := list(_entries(data)):
-        return entries
-    raise InputError(f"{data} holds no <instance> inside a <lexelt>, and is not named X.data.xml or X.jsonl.")
+def _parse(data: Path) -> list[ParsedInstance]:
+    if not (entries := list(_instances_in(data))):
+        raise InputError(f"{data} holds no <instance> inside a <lexelt>, and is not named X.data.xml or X.jsonl.")
+    return entries
 
 
 def read_nltk_senseval(package: Traversable, *, test: bool) -> Tables:
     """About a fifth is for testing. The split hangs on the text, so that a repeated context stays on one side."""
-    entries = (entry for word in NLTK_WORDS for entry in _entries(package.joinpath(f"{word}.pos")))
+    entries = (entry for word in NLTK_WORDS for entry in _instances_in(package.joinpath(f"{word}.pos")))
     return _tables([entry for entry in entries if (seed_for("split", entry.words) % 5 == 0) == test])
 
 
@@ -85,12 +104,12 @@ def _text_tables(entries: Sequence[ParsedInstance]) -> Tables:
     return tables
 
 
-def _entries(file: Traversable) -> Iterator[ParsedInstance]:
+def _instances_in(file: Traversable) -> Iterator[ParsedInstance]:
     seen = set()
-    for word in read_lexelts(file, "instance"):
+    for word in _read_lexelts(file, "instance"):
         for line, text in word.children:
             # Key files separate fields by spaces, and some of NLTK's ids hold one.
-            name = "_".join(tag_attributes(text.partition(">")[0]).get("id", "").split())
+            name = "_".join(_tag_attributes(text.partition(">")[0]).get("id", "").split())
             where = f"{file}, line {line}"
             if not name or name in seen:
                 raise InputError(f"{where}: an <instance> of '{word.item}' has a missing or repeated id ('{name}').")
@@ -100,10 +119,95 @@ def _entries(file: Traversable) -> Iterator[ParsedInstance]:
             # Where the word is marked more than once, the first mark is the target.
             before, _, rest = context.partition("<head")
             head, head_closed, after = rest.partition(">")[2].partition("</head>")
-            left, target = words_in(before), " ".join(words_in(head))
+            left, target = _words_in(before), " ".join(_words_in(head))
             if not (closed and head_closed and target):
                 raise InputError(f"{where}: instance '{name}' needs a whole <context> with a word inside <head>.")
-            tags = (tag_attributes(tag).get("senseid", "").strip() for tag in front.split("<answer")[1:])
+            tags = (_tag_attributes(tag).get("senseid", "").strip() for tag in front.split("<answer")[1:])
             answers = list(dict.fromkeys(filter(None, tags)))
-            words = [*left, target, *words_in(after)]
+            words = [*left, target, *_words_in(after)]
             yield ParsedInstance(name, word.item, word.lemma, word.pos, words, len(left), answers, line)
+
+
+def read_dictionary(path: Path) -> list[Sense]:
+    senses = []
+    for word in _read_lexelts(path, "sense"):
+        for line, text in word.children:
+            key = _tag_attributes(text).get("id", "").strip()
+            if not key:
+                raise InputError(f"{path}, line {line}: a <sense> of '{word.lemma}' has no id.")
+            senses.append(Sense(key, word.lemma, word.pos, _definition(_gloss(text))))
+    if not senses:
+        raise InputError(f"{path} holds no <sense> inside a <lexelt>.")
+    return list({sense[:3]: sense for sense in senses}.values())
+
+
+def _gloss(sense: str) -> str:
+    if start := _GLOSS_START.search(sense):
+        end = re.compile(_GLOSS_END.format(quote=start[1])).search(sense, start.end())
+        return sense[start.end() : end.start()] if end else ""
+    return ""
+
+
+def _definition(gloss: str) -> str:
+    """Without examples, and without the brackets that WordNet's glosses have there."""
+    text = " ".join(_unescape(gloss).split())
+    if text.startswith("(") and text.endswith(")"):
+        text = text[1:-1]
+    return _FIRST_EXAMPLE.split(text)[0].strip(" ;.")
+
+
+class Lexelt(NamedTuple):
+    item: str
+    lemma: str
+    pos: str
+    children: list[tuple[int, str]]  # the line and text of each
+
+
+def _read_lexelts(file: Traversable, child: str) -> Iterator[Lexelt]:
+    content = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), _decode(file))
+    content = _OWN_TAG.sub(lambda tag: tag[0].lower(), content)
+    if "<lexelt" in content and (strays := _elements(child, content.partition("<lexelt")[0], 1)):
+        raise InputError(f"{file}, line {strays[0][0]}: this <{child}> stands outside any <lexelt>.")
+    for line, text in _elements("lexelt", content, 1):
+        attributes = _tag_attributes(text.partition(">")[0])
+        item = "_".join(attributes.get("item", "").split())
+        named = re.fullmatch(r"(.+)[.-]([nvajr])", item.lower())
+        lemma, letter = named.groups() if named else (item.lower(), attributes.get("pos", "").lower())
+        if not lemma or letter not in _POS_OF_LETTER:
+            raise InputError(
+                f"{file}, line {line}: the <lexelt> '{item}' needs a part of speech: .n, .v, .a or .r, as in bank.n."
+            )
+        yield Lexelt(item, lemma, _POS_OF_LETTER[letter], _elements(child, text, line))
+
+
+def _elements(tag: str, text: str, first_line: int) -> list[tuple[int, str]]:
+    """The line of each opening tag, and the text from there to the next."""
+    parts = re.split(rf"<{tag}\b", text)
+    lines = accumulate((part.count("\n") for part in parts), initial=first_line)
+    return list(zip(lines, parts, strict=False))[1:]
+
+
+def _decode(file: Traversable) -> str:
+    """As in XML, a file is UTF-8 unless it declares another encoding."""
+    content = file.read_bytes()
+    declared = _DECLARED_ENCODING.match(content)
+    try:
+        return content.decode(declared[1].decode() if declared else "utf-8-sig")
+    except (UnicodeDecodeError, LookupError) as error:
+        raise InputError(
+            f"Cannot decode {file}: {error}. Save it as UTF-8, or declare its encoding on the first line,"
+            ' as in <?xml version="1.0" encoding="iso-8859-1"?>.'
+        ) from error
+
+
+def _tag_attributes(tag: str) -> dict[str, str]:
+    """The first of each name, since a gloss may go on to hold anything."""
+    return {name.lower(): _unescape(value) for name, _, value in reversed(_ATTRIBUTE.findall(tag))}
+
+
+def _words_in(markup: str) -> list[str]:
+    return _unescape(_TAG.sub(" ", markup)).split()
+
+
+def _unescape(text: str) -> str:
+    return _ENTITY.sub(lambda entity: _BNC_ENTITIES.get(entity[1]) or html.unescape(f"&{entity[1]};"), text)

@@ -12,7 +12,8 @@ def read_sense_map(path: Path) -> dict[str, str]:
 
     A sense may stand alone on one line and with a parent on another, and its parent's own parent on a third.
     """
-    rows, parents = read_fields(path), dict[str, dict[str, int]]()
+    rows = read_fields(path)
+    parents: dict[str, dict[str, int]] = {}  # each sense's parents, with the line that names each
     for number, fields in rows:
         if len(fields) % 2 == 0 or not all(count.isdigit() for count in fields[1::2]):
             raise InputError(f"{path}, line {number}: expected a sense, then pairs of a count and a parent sense.")

@@ -1,4 +1,5 @@
-"""Espresso (Pantel and Pennacchiotti 2006), the kernels with which Komachi cures its drift, and two plain rivals.
+"""The graph methods and their settings: Espresso (Pantel and Pennacchiotti 2006), the graph kernels with which Komachi
+cures its semantic drift, and two simple rivals, nearest neighbours and kernel ridge regression.
 
 Each word is solved on its own, from its training and test instances together.
 """
@@ -6,34 +7,81 @@ Each word is solved on its own, from its training and test instances together.
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from harness.core import ragged
 from harness.core.errors import Interrupted
+from harness.core.settings import TrainedSettings, TrueOrNull
 from harness.data.corpus import Corpus, Labelled
 from harness.encoders.architectures import Reads
 from harness.methods.base import Method
 from harness.methods.graph import ranking
 from harness.methods.graph.features import Features, ridge_regression, standardised
-from harness.methods.graph.patterns import Contexts, pattern_counts, positive_pmi
-from harness.methods.graph.settings import (
-    EspressoSettings,
-    LaplacianSettings,
-    RidgeSettings,
-    RoundSettings,
-    VonNeumannSettings,
-    VoteSettings,
-    WordSettings,
-)
-from harness.methods.graph.voting import votes_by_round
+from harness.methods.graph.patterns import Contexts, PatternKinds, pattern_counts, positive_pmi
 from harness.methods.graph.words import WordProblem, with_unassignable, words_to_solve
-from harness.modeling.vectors.cache import Vectors
 from harness.modeling.vectors.frozen_encoder import FrozenEncoder
 from harness.runs.scores import Scores
 from harness.text.token_cache import token_tables
+
+_FOR_PATTERNS = ("patterns", "window", "min_frequency", "punctuation", "count_repeats", "discount")
+_FOR_ENCODER = ("encoder", "last_layers", "max_length", "neighbours")
+
+
+class WordSettings(TrainedSettings):
+    features: Literal["patterns", "encoder", "both"] = "patterns"
+    patterns: PatternKinds = "both"
+    window: Annotated[int, Field(ge=0, le=10)] = 3
+    discount: TrueOrNull = None
+    # Cutting rare patterns and discounting them are two cures for one bias, so the discount replaces the cut.
+    min_frequency: PositiveInt = Field(default_factory=lambda earlier: 1 if earlier.get("discount") else 2)
+    punctuation: bool = False
+    count_repeats: bool = False
+    encoder: str = "google-bert/bert-base-uncased"
+    last_layers: PositiveInt = 6
+    max_length: Annotated[int, Field(ge=16)] = 64
+    unassignable: bool = False
+
+    def resolved(self) -> dict[str, Any]:
+        unused = {"patterns": _FOR_ENCODER, "encoder": _FOR_PATTERNS, "both": ()}[self.features]
+        if self.patterns == "words":
+            unused += ("window",)
+        return {key: value for key, value in super().resolved().items() if key not in unused}
+
+
+class VoteSettings(WordSettings):
+    k: PositiveInt = 3
+    vote: ranking.Vote = "majority"
+
+
+class GraphSettings(VoteSettings):
+    neighbours: Annotated[int, Field(ge=2, le=1000)] = 5
+
+
+class RoundSettings(GraphSettings):
+    rounds: Annotated[int, Field(ge=1, le=1000)] = 20
+
+
+class EspressoSettings(RoundSettings):
+    first_patterns: PositiveInt = 20
+    pattern_growth: NonNegativeInt = 1
+    first_instances: PositiveInt = 100
+    instance_growth: NonNegativeInt = 100
+
+
+class VonNeumannSettings(GraphSettings):
+    beta: Annotated[float, Field(ge=0, le=0.99)] = 0.1  # in units of 1/λmax
+
+
+class LaplacianSettings(GraphSettings):
+    beta: Annotated[float, Field(gt=0, le=100)] = 0.1
+
+
+class RidgeSettings(WordSettings):
+    penalty: Annotated[float, Field(ge=0.01)] = 0.3
+
 
 W = TypeVar("W", bound=WordSettings)
 V = TypeVar("V", bound=VoteSettings)
@@ -46,8 +94,6 @@ class Solution(NamedTuple):
 
 class WordByWord(Method[W]):
     """A word with no training instance gets its first sense."""
-
-    revision = 1
 
     @classmethod
     def encoder_uses(cls, settings: W) -> list[tuple[str, Reads]]:
@@ -85,38 +131,38 @@ class WordByWord(Method[W]):
         if not rounds:
             return scores
         keys = scores.senses.take(pa.array(answers.ravel(), mask=np.repeat(~listed, rounds)))
-        return replace(
-            scores, round_answers=pa.FixedSizeListArray.from_arrays(keys, rounds).cast(pa.list_(pa.string()))
-        )
+        round_answers = pa.FixedSizeListArray.from_arrays(keys, rounds).cast(pa.list_(pa.string()))
+        return replace(scores, round_answers=round_answers)
 
     def _features(self, words: Sequence[WordProblem], test: Corpus) -> Iterator[Features]:
-        settings, corpora = self.settings, (self._train.corpus, test)
-        contexts, vectors = [], []
-        if settings.features != "encoder":
-            contexts = [Contexts.of(corpus, settings.punctuation) for corpus in corpora]
-        if settings.features != "patterns" and words:
-            vectors = self._vectors(words, corpora)
-        for number, word in enumerate(words):
+        """Yields each word's features: its patterns, its encoder vectors, or both."""
+        uses_patterns, uses_vectors = self.settings.features != "encoder", self.settings.features != "patterns"
+        if uses_patterns:
+            train_contexts = Contexts.of(self._train.corpus, self.settings.punctuation)
+            test_contexts = Contexts.of(test, self.settings.punctuation)
+        word_vectors = self._vectors(words, test)  # a generator, so no encoder is loaded unless it is read
+        for word in words:
             self._check_stop()
-            around = [each.take(rows) for each, rows in zip(contexts, word.sides(), strict=False)]
-            encoded = [each.take(np.arange(*offsets[number : number + 2])) for each, offsets in vectors]
-            yield Features(
-                len(word.train) + len(word.test),
-                self._patterns(around) if around else None,
-                standardised(np.concatenate(encoded).reshape(len(word.train) + len(word.test), -1))
-                if encoded
-                else None,
-            )
+            patterns = None
+            if uses_patterns:
+                patterns = self._patterns([train_contexts.take(word.train), test_contexts.take(word.test)])
+            yield Features(len(word.train) + len(word.test), patterns, next(word_vectors) if uses_vectors else None)
 
-    def _vectors(self, words: Sequence[WordProblem], corpora: Sequence[Corpus]) -> list[tuple[Vectors, np.ndarray]]:
-        """For training and for testing: the vectors of these words' instances, and where each word's start."""
-        settings, found = self.settings, []
+    def _vectors(self, words: Sequence[WordProblem], test: Corpus) -> Iterator[np.ndarray]:
+        """Yields each word's standardised vectors, training instances first. All words are encoded in one pass."""
+        settings = self.settings
         encoder = FrozenEncoder(self.encoder_files(), self.context.inputs["encoder"], settings.max_length, self.context)
-        for corpus, rows in zip(corpora, zip(*(word.sides() for word in words), strict=True), strict=True):
-            vectors = encoder.targets(corpus.take(np.concatenate(rows)), settings.last_layers)
-            found.append((vectors, ragged.offsets_of(np.array([len(each) for each in rows]))))
-        self.cached_cost = found[0][0].cost()
-        return found
+        train = self._train.corpus.take(np.concatenate([word.train for word in words]))
+        trained = encoder.targets(train, settings.last_layers)
+        tested = encoder.targets(test.take(np.concatenate([word.test for word in words])), settings.last_layers)
+        self.cached_cost = trained.cost()
+        del encoder  # its memory is not needed while the words are solved
+        train_start = test_start = 0
+        for word in words:
+            train_rows, test_rows = train_start + np.arange(len(word.train)), test_start + np.arange(len(word.test))
+            vectors = np.concatenate([trained.take(train_rows), tested.take(test_rows)])
+            yield standardised(vectors.reshape(len(vectors), -1))
+            train_start, test_start = train_start + len(word.train), test_start + len(word.test)
 
     def _patterns(self, contexts: Sequence[Contexts]) -> Any:
         settings = self.settings
@@ -138,7 +184,7 @@ class Voting(WordByWord[V]):
         rank, blocks = self.ranker(features), []
         for seeds in features.blocks(len(gold)):
             self._check_stop()
-            tallies = votes_by_round(rank(seeds), gold, self.settings.k, self.settings.vote)
+            tallies = ranking.votes_by_round(rank(seeds), gold, self.settings.k, self.settings.vote)
             blocks.append((tallies[-1], np.argmax(tallies, axis=2).T))
         return Solution(*map(np.concatenate, zip(*blocks, strict=True)))
 

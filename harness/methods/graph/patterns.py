@@ -38,10 +38,9 @@ class Contexts(NamedTuple):
         stems, word_starts = flat(tables["words"]["stems"])
         first_words = flat(corpus.sentences["words"])[1]
         sentences = corpus.column("sentence").to_numpy()
-        places = first_words[sentences], first_words[sentences] + corpus.column("word").to_numpy()
-        return cls(
-            stems.to_numpy().view(np.uint64), *(word_starts[each] for each in (*places, first_words[sentences + 1]))
-        )
+        starts, ends = first_words[sentences], first_words[sentences + 1]
+        targets = starts + corpus.column("word").to_numpy()
+        return cls(stems.to_numpy().view(np.uint64), word_starts[starts], word_starts[targets], word_starts[ends])
 
     def take(self, rows: np.ndarray) -> "Contexts":
         return Contexts(self.stems, self.starts[rows], self.targets[rows], self.ends[rows])
@@ -82,15 +81,15 @@ def _spans(contexts: Contexts, window: int) -> list[tuple[np.ndarray, np.ndarray
     """A span's place counts: `river` just before the target is not `river` just after it."""
     offsets = np.arange(-window, window + 1)
     places = contexts.targets + offsets[:, None]
-    inside = (places >= contexts.starts) & (places < contexts.ends)
+    in_sentence = (places >= contexts.starts) & (places < contexts.ends)
     stems = np.zeros(places.shape, np.uint64)
-    stems[inside] = contexts.stems[places[inside]]
+    stems[in_sentence] = contexts.stems[places[in_sentence]]
     # A row for each place at which a span of the present length can start.
     spans, hashes = [], offsets.astype(np.uint64)[:, None]
     for further in range(len(offsets)):
         starts = len(offsets) - further
         hashes = (hashes[:starts] ^ stems[further:]) * _MULTIPLIER
-        whole = inside[:starts] & inside[further:]
+        whole = in_sentence[:starts] & in_sentence[further:]
         spans.append((hashes[whole], np.nonzero(whole)[1]))
     return spans
 

@@ -1,12 +1,13 @@
-"""Ways to score every instance from a seed instance, given a matrix M of patterns by instances.
+"""Ranking a word's instances from a seed instance, and letting the best-ranked training instances vote for a sense.
 
-Scores have a row for each seed, so all the seeds advance together. MᵀM is never formed: for a frequent word it is
-dense, and far larger than M.
+The graph is a matrix M of patterns by instances. Scores have a row for each seed, so all the seeds advance together.
+MᵀM is never formed: for a frequent word it is dense, and far larger than M. Only the votes read gold senses.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,9 @@ Ranker = Callable[[np.ndarray], Iterator[np.ndarray]]
 _SERIES_TOLERANCE = 1e-10
 # Up to this many products, it is quicker to multiply by zeros than to leave them out.
 _FEW_PRODUCTS = 200_000
+Vote = Literal["majority", "weighted"]
+# A rare word's rounds are voted on together, since each alone is less work than calling numpy.
+_SCORES_A_VOTE = 2**15
 
 
 class Schedule(NamedTuple):
@@ -133,3 +137,31 @@ def divide_columns(matrix: "csr_array", divisors: np.ndarray) -> "csr_array":
     divided = matrix.copy()
     divided.data /= divisors[divided.indices]
     return divided
+
+
+def votes_by_round(rounds: Iterator[np.ndarray], gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:
+    """Rounds by seeds by senses, from each round's scores for all the instances."""
+    tallies = []
+    for first in rounds:
+        some = np.stack([scores[:, : len(gold)] for scores in (first, *islice(rounds, _SCORES_A_VOTE // first.size))])
+        tallies.append(votes(some.reshape(-1, len(gold)), gold, k, vote).reshape(len(some), len(first), -1))
+    return np.concatenate(tallies)
+
+
+def votes(scores: np.ndarray, gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:
+    """Seeds by senses, from `scores` (seeds by training instances) and the mask `gold` (training instances by senses).
+
+    The k best instances vote for each of their senses. A tie goes to the sense of the best-scored among the tied. A
+    seed that reaches no training instance is voted on by them all, which gives the most frequent sense.
+    """
+    voters = best(scores, k)
+    ballots = np.where(voters, scores, 0).astype(np.float32)
+    tally = ((ballots if vote == "weighted" else voters) @ gold.astype(np.float64)).astype(np.float32)
+    tally[~voters.any(axis=1)] = gold.sum(axis=0)
+    leading = tally == tally.max(axis=1, keepdims=True)
+    tied = np.flatnonzero((leading.sum(axis=1) > 1) & voters.any(axis=1))
+    deciders = np.argmax(ballots[tied] * (leading[tied] @ gold.T), axis=1)
+    winners = np.argmax(leading[tied] & gold[deciders], axis=1)
+    # The least possible lead: it settles the answer and leaves the shares of the vote alone.
+    tally[tied, winners] = np.nextafter(tally[tied, winners], np.float32(np.inf))
+    return tally

@@ -10,17 +10,13 @@ import pyarrow.compute as pc
 from harness.core import ragged
 from harness.data.cache import flat
 from harness.data.corpus import Corpus, Labelled
-from harness.data.formats.keys import UNASSIGNABLE
-from harness.data.inventory import Candidates, Inventory, Sense, positions_in
+from harness.data.inventory import UNASSIGNABLE, Candidates, Inventory, Sense, positions_in
 
 
 class WordProblem(NamedTuple):
     train: np.ndarray  # rows of the training corpus
     test: np.ndarray
     gold: np.ndarray  # a mask of `train` by the word's candidates
-
-    def sides(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.train, self.test
 
 
 def words_to_solve(train: Labelled, test: Corpus, candidates: Candidates) -> list[WordProblem]:

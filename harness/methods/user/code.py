@@ -37,7 +37,7 @@ class UserCode(MetaPathFinder, Loader):
 
     def __init__(self, sources: dict[str, Source]) -> None:
         self.sources = sources
-        self.digest = digest({name: _meaning(source.tree()) for name, source in sources.items()})
+        self.digest = digest({name: _normalised(source.tree()) for name, source in sources.items()})
         self.modules: dict[str, ModuleType] = {}  # those imported so far
 
     @classmethod
@@ -111,18 +111,17 @@ def _imports(module: str, source: Source) -> Iterator[str]:
             yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
-def _meaning(node: Any) -> Any:
+def _normalised(node: Any) -> Any:
     """A syntax tree without docstrings, and without the empty parts in which versions of Python differ."""
     if isinstance(node, list):
-        return [_meaning(each) for each in node if not _is_docstring(each)]
+        return [_normalised(each) for each in node if not _is_docstring(each)]
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):
-        return {
-            "f": _meaning([part for part in node.values if not (isinstance(part, ast.Constant) and not part.value)])
-        }
+        parts = [part for part in node.values if not (isinstance(part, ast.Constant) and not part.value)]
+        return {"f": _normalised(parts)}
     if isinstance(node, ast.AST):
-        fields = {name: _meaning(value) for name, value in ast.iter_fields(node)}
+        fields = {name: _normalised(value) for name, value in ast.iter_fields(node)}
         return [type(node).__name__, {name: value for name, value in fields.items() if value not in (None, [])}]
     return node
 

@@ -25,13 +25,30 @@ _STATE = "fit.pickle"  # in the run's weights, so that whatever moves or deletes
 _OUTCOME = "fit_saved"  # in the run's provenance. A run of an earlier version has none.
 _ADVICE = "Leave it out in `__getstate__`, and make it again in `__setstate__`"
 
+# Earlier versions pickled our classes and functions under other paths. This lists all that a `fit` can reach
+# through the public interface, by their old module or, where a module was split, by their old module and name.
+_MOVED = {
+    "harness.costs": "harness.core.costs",
+    "harness.errors": "harness.core.errors",
+    "harness.spec.settings": "harness.core.settings",
+    "harness.data.nltk_packages": "harness.data.formats.nltk_packages",
+    "harness.data.wordnet": "harness.data.formats.wordnet",
+    "harness.scores": "harness.runs.scores",
+    "harness.store": "harness.runs.results",
+    "harness.spec.execution": "harness.runs.execution",
+    "harness.methods.base.Context": "harness.runs.context",
+    "harness.methods.cross_encoders": "harness.methods.cross_encoder.methods",
+    "harness.methods.bi_encoder": "harness.methods.bi_encoder.method",
+    "harness.methods.frozen_bi_encoder": "harness.methods.frozen.method",
+}
+
 logger = logging.getLogger("harness")
 # For each of the user's modules and classes, the hashes of its variables before anything was fitted in this process.
 _unfitted: WeakKeyDictionary[Any, dict[str, bytes | None]] = WeakKeyDictionary()
 
 
-def has_own_fit(kind: type[AnyMethod]) -> bool:
-    return not _is_built_in(next(each for each in kind.__mro__ if "fit" in vars(each)))
+def has_own_fit(cls: type[AnyMethod]) -> bool:
+    return not _is_built_in(next(each for each in cls.__mro__ if "fit" in vars(each)))
 
 
 def check_fit_is_kept(run_id: str, folder: RunFolder) -> None:
@@ -48,25 +65,25 @@ def check_fit_is_kept(run_id: str, folder: RunFolder) -> None:
 
 def fit_once(method: AnyMethod, train: Labelled, dev: Labelled | None, *, save: bool) -> None:
     """Restores what an earlier `fit` of this run learnt, or else fits. Only a holder of the run's claim may `save`."""
-    folder, given = method.context.folder, _given(method, train, dev)
+    folder, shared = method.context.folder, _shared_objects(method, train, dev)
     for owner in _owners(method):
         if owner not in _unfitted:
             _unfitted[owner] = {name: _hash(value) for name, value in _variables(owner)}
     if (path := folder.weights / _STATE).is_file():
-        _restore(method, given, path)
+        _restore(method, shared, path)
         return
     if folder.has_scores():
         logger.warning(f"{folder.path.name} has no saved `fit`, so it is fitted again.")
     method.fit(train, dev)
     if save:
-        folder.update_provenance({_OUTCOME: _save(method, given, path)})
+        folder.update_provenance({_OUTCOME: _save(method, shared, path)})
 
 
-def _save(method: AnyMethod, given: dict[str, Any], path: Path) -> bool:
+def _save(method: AnyMethod, shared: dict[str, Any], path: Path) -> bool:
     """Returns whether it could. If not, the run still scores the sets that it has."""
     import cloudpickle  # which, unlike pickle, takes lambdas and local functions
 
-    names = {id(value): name for name, value in given.items()}
+    names = {id(value): name for name, value in shared.items()}
 
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, value: Any) -> str | None:
@@ -83,10 +100,10 @@ def _save(method: AnyMethod, given: dict[str, Any], path: Path) -> bool:
     return True
 
 
-def _restore(method: AnyMethod, given: dict[str, Any], path: Path) -> None:
+def _restore(method: AnyMethod, shared: dict[str, Any], path: Path) -> None:
     with path.open("rb") as file:
         try:
-            attributes, variables = _Unpickler(file, given).load()
+            attributes, variables = _Unpickler(file, shared).load()
         except Exception as error:
             raise InputError(
                 f"Cannot restore what `fit` learnt from {path}: {error!r}. Use the machine and libraries that the run"
@@ -98,28 +115,31 @@ def _restore(method: AnyMethod, given: dict[str, Any], path: Path) -> None:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], given: dict[str, Any]) -> None:
+    def __init__(self, file: IO[bytes], shared: dict[str, Any]) -> None:
         super().__init__(file)
-        self._given = given
+        self._shared = shared
 
     def persistent_load(self, name: str) -> Any:
-        return self._given[name]
+        return self._shared[name]
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(_MOVED.get(f"{module}.{name}") or _MOVED.get(module, module), name)
 
 
-def _given(method: AnyMethod, train: Labelled, dev: Labelled | None) -> dict[str, Any]:
+def _shared_objects(method: AnyMethod, train: Labelled, dev: Labelled | None) -> dict[str, Any]:
     """What every process has anyway. The state refers to these by name, and holds no copy."""
-    given = {"method": method, "settings": method.settings, "context": method.context}
+    shared = {"method": method, "settings": method.settings, "context": method.context}
     for name, data in (("train", train), ("dev", dev)):
         if data is not None:
-            given |= {name: data, f"{name} corpus": data.corpus, f"{name} inventory": data.corpus.inventory}
-    return given
+            shared |= {name: data, f"{name} corpus": data.corpus, f"{name} inventory": data.corpus.inventory}
+    return shared
 
 
 def _attributes(method: AnyMethod) -> Any:
     """The method's state, less what a built-in class makes again when it needs it."""
     state, built_in = method.__getstate__(), filter(_is_built_in, type(method).__mro__)
-    lazy = {name for kind in built_in for name, value in vars(kind).items() if isinstance(value, cached_property)}
-    unsaved = lazy | set(method.unsaved_attributes)
+    lazy = {name for cls in built_in for name, value in vars(cls).items() if isinstance(value, cached_property)}
+    unsaved = {*lazy, *method.unsaved_attributes, "cached_cost"}  # a run is charged that cost once, when it is fitted
     return {name: value for name, value in state.items() if name not in unsaved} if isinstance(state, dict) else state
 
 
@@ -137,7 +157,7 @@ def _owners(method: AnyMethod) -> list[Any]:
     """The user's modules that are imported by now, and the method's classes in them."""
     code = sys.modules[type(method).__module__].__loader__
     modules = code.modules if isinstance(code, UserCode) else {}
-    return [*modules.values(), *(kind for kind in type(method).__mro__ if kind.__module__ in modules)]
+    return [*modules.values(), *(cls for cls in type(method).__mro__ if cls.__module__ in modules)]
 
 
 def _variables(owner: Any) -> Iterator[tuple[str, Any]]:
@@ -157,5 +177,5 @@ def _hash(value: Any) -> bytes | None:
         return None
 
 
-def _is_built_in(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] == Method.__module__.partition(".")[0]
+def _is_built_in(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] == Method.__module__.partition(".")[0]

@@ -1,4 +1,7 @@
-"""Where compilers keep their output. Jobs that compile into one folder on NFS lose files to each other."""
+"""Keeping compilers' caches on the node's own disk.
+
+Jobs that compile into one folder on NFS lose each other's files.
+"""
 
 import os
 import socket
@@ -18,6 +21,7 @@ def keep_compile_caches_on_this_node() -> None:
 
 
 def _private_folder() -> Path:
+    """Returns a temporary folder that only this user can write to, the same one each time where that is safe."""
     # With the host's name, since TMPDIR may itself be on a shared disk.
     folder = Path(tempfile.gettempdir(), f"wsd-compiled-{os.getuid()}-{socket.gethostname()}")
     folder.mkdir(mode=0o700, exist_ok=True)

@@ -17,15 +17,25 @@ _DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Not enough 
 
 
 class InputError(Exception):
-    """Something that the user wrote or supplied is wrong. The message says what, and what to do."""
+    """An error in something that the user wrote or supplied: a grid, a corpus, an option or a method's code.
+
+    The message, `str(error)`, says what is wrong and what to do. The `wsd` command prints it without a traceback, and
+    exits with status 2.
+
+    Example:
+        try:
+            wsd.plan("grid.yaml")
+        except wsd.InputError as error:
+            print(error)
+    """
 
 
 class Interrupted(Exception):
-    """A run was asked to stop, and has saved what it needs to continue."""
+    """Raised by a run that was asked to stop, once it has saved what it needs to continue."""
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], *, also: str = "") -> InputError:
-    """The error for a misspelt name: what was asked, the nearest choice, and all of them."""
+    """Makes the error for a misspelt name. It gives the name, the nearest valid choice, and all the choices."""
     valid = list(choices)
     nearest = difflib.get_close_matches(str(name), valid, n=1)
     guess = f" Did you mean '{nearest[0]}'?" if nearest else ""
@@ -33,12 +43,12 @@ def unknown(kind: str, name: object, choices: Iterable[str], *, also: str = "") 
 
 
 def describe_error(error: Exception) -> str:
-    """An error in one line: our own message, or any other with its type."""
+    """Describes an error in one line: an `InputError` by its message, and any other with its type as well."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def error_chain(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and then those that led to it."""
+    """Yields the error, and then the errors that led to it."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -59,7 +69,10 @@ def is_out_of_memory(error: BaseException | None) -> bool:
 
 
 def disk_full_cause(error: BaseException | None) -> BaseException | None:
-    """The error in the chain that says so. Its text counts, since libraries in Rust and C++ drop the number."""
+    """Finds the error in the chain that reports a full disk or quota, if there is one.
+
+    It goes by the text, since libraries in Rust and C++ drop the error number.
+    """
     return next((each for each in error_chain(error) if any(reason in str(each) for reason in _DISK_FULL)), None)
 
 

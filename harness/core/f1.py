@@ -12,7 +12,7 @@ Weights = Mapping[str, Mapping[str, float]]
 
 
 class Figures(NamedTuple):
-    """Percentages."""
+    """Precision, recall and F1, as percentages."""
 
     precision: float
     recall: float
@@ -20,30 +20,38 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, credit: float, answered: float, total: int) -> "Figures":
-        """From the credit earned on `answered` of `total` instances."""
+        """Computes the figures from the credit earned on `answered` of `total` instances."""
         if not answered:
             return cls(0.0, 0.0, 0.0)
         return cls(100 * credit / answered, 100 * credit / total, 200 * credit / (answered + total))
 
     @classmethod
     def of_credits(cls, credits: np.ndarray) -> "Figures":
+        """Computes the figures from each instance's credit, which is NaN if it is unanswered."""
         return cls.of(float(np.nansum(credits, dtype=np.float64)), int(np.sum(~np.isnan(credits))), len(credits))
 
 
 class Coded(NamedTuple):
-    """A row for each key of each instance. Instances and gold keys are numbered from 0, and any other key is -1."""
+    """Sense keys as integers, with a row for each key of each instance.
+
+    Instances and gold keys are numbered from 0. A key that is in no instance's gold is -1.
+    """
 
     instances: np.ndarray
     keys: np.ndarray
 
 
 class Judgement(NamedTuple):
+    """How a system did on a test set: each instance's credit, and the macro F1."""
+
     credits: np.ndarray  # for each instance, the share of its answers that are right; NaN if it has none
     macro_f1: float
 
 
 def judge(gold: Coded, answers: Coded, total: int) -> Judgement:
-    """An answer is right if it is any gold key, and several answers share one credit.
+    """Compares the answers with the gold on `total` instances.
+
+    An answer is right if it is any gold key, and several answers share one credit.
 
     Macro F1 is the mean F1 of the gold keys. An unanswered instance is a false negative for each of its own.
     """
@@ -63,7 +71,7 @@ def judge(gold: Coded, answers: Coded, total: int) -> Judgement:
 
 
 def judge_keys(gold: Keys, answers: Keys) -> Judgement:
-    """Answers whose ids are not in the gold are skipped."""
+    """Like `judge`, for sense keys by instance id. Answers whose ids are not in the gold are skipped."""
     codes = {key: code for code, key in enumerate(dict.fromkeys(key for keys in gold.values() for key in keys))}
 
     def coded(keys: Keys) -> Coded:
@@ -74,6 +82,7 @@ def judge_keys(gold: Keys, answers: Keys) -> Judgement:
 
 
 def score(gold: Keys, answers: Keys) -> Figures:
+    """Precision, recall and F1 of the answers. Both arguments map instance ids to sense keys."""
     return Figures.of_credits(judge_keys(gold, answers).credits)
 
 
@@ -89,8 +98,9 @@ def weighted_credits(gold: Keys, answers: Weights) -> np.ndarray:
 
 
 def weighted_figures(gold: Keys, answers: Weights, sense_map: Mapping[str, str]) -> dict[str, float]:
-    """By the rules of Senseval's `scorer2` (Melamed and Resnik 2000), which for equal shares are the framework's.
+    """Precision, recall, F1 and macro F1 of weighted answers.
 
+    The rules are those of Senseval's `scorer2` (Melamed and Resnik 2000), which for equal shares are the framework's.
     An answer earns the weight that it puts on gold keys, and attempts its whole weight. With a sense map, answers and
     gold are compared by their coarse senses. Macro F1 takes an instance's heaviest answers.
     """

@@ -22,6 +22,7 @@ _READ_ATTEMPTS = 4
 
 
 def read_text(path: Path) -> str:
+    """Reads a user's text file. One that is unreadable, or is not UTF-8, raises an `InputError`."""
     try:
         return decode(path.read_bytes(), str(path))
     except OSError as error:
@@ -29,7 +30,7 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes, where: str) -> str:
-    """With every kind of line end as one."""
+    """Decodes UTF-8, dropping any byte-order mark and normalising line ends. `where` names the source in errors."""
     try:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -39,7 +40,7 @@ def decode(content: bytes, where: str) -> str:
 
 @contextmanager
 def atomic(path: Path, label: str | None = None) -> Iterator[Path]:
-    """Yields a spare name to write a file or folder to, which becomes `path` only if the block succeeds."""
+    """Writes a file or folder atomically: yields a temporary path, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{path.name}.{label or uuid.uuid4().hex[:8]}.partial")
     try:
@@ -69,6 +70,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def _this_host() -> str:
+    """The part of a temporary folder's name that says which host made it."""
     return f"wsd-{digest(os.uname().nodename)[:8]}-"
 
 
@@ -103,7 +105,7 @@ def _flush(path: Path) -> None:
 
 
 def remove_folder(path: Path) -> None:
-    """The rename keeps anyone from reading half of it."""
+    """Deletes a folder if it exists. It is renamed first, so that nobody reads a half-deleted one."""
     doomed = path.with_name(f".{path.name}.deleted") if not path.name.startswith(".") else path
     if doomed != path:
         shutil.rmtree(doomed, ignore_errors=True)
@@ -115,6 +117,7 @@ def remove_folder(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 text atomically."""
     with atomic(path) as aside:
         aside.write_text(text, encoding="utf-8")
 
@@ -124,7 +127,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path | str) -> Any:
-    """The content of one of our JSON files, which another host may have just written. None if there is none."""
+    """Reads one of our JSON files, which another host may have just written. Returns None if there is none."""
     for tries_left in reversed(range(_READ_ATTEMPTS)):
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123
@@ -141,7 +144,7 @@ def read_json(path: Path | str) -> Any:
 
 
 def read_json_lines(path: Path) -> list[Any]:
-    """The whole lines of one of our growing files: its writer may be in the middle of the last."""
+    """Reads one of our JSON Lines logs. An unfinished last line is skipped, since it may still be being written."""
     try:
         lines = afresh(path).read_text("utf-8").splitlines(keepends=True)
     except FileNotFoundError:

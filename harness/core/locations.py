@@ -23,10 +23,12 @@ _default_cache: ContextVar[Path | None] = ContextVar("default_cache", default=No
 
 
 def data_folder() -> Path:
+    """The folder of downloaded corpora: WSD_DATA, or else the user's data folder."""
     return Path(os.environ.get("WSD_DATA") or platformdirs.user_data_dir("wsd-harness")).expanduser().absolute()
 
 
 def cache_folder() -> Path:
+    """The folder of derived data: WSD_CACHE, or else that of `default_cache`, or else the user's cache folder."""
     chosen = os.environ.get("WSD_CACHE") or _default_cache.get() or platformdirs.user_cache_dir("wsd-harness")
     return Path(chosen).expanduser().absolute()
 
@@ -47,6 +49,7 @@ def python_path() -> str:
 
 
 def shipped(folder: Path) -> dict[str, Path]:
+    """The YAML files in one of the package's own folders, by name."""
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
@@ -70,7 +73,10 @@ def existing_path(text: str, beside: Path) -> Path | None:
 
 
 def companion(data: Path, suffix: str) -> Path | None:
-    """A file that splits share: `A.test` takes `A.test<suffix>`, or else `A<suffix>`."""
+    """Finds the file with this suffix that goes with a corpus file, such as its dictionary.
+
+    Splits may share one: `A.test` takes `A.test<suffix>`, or else `A<suffix>`.
+    """
     parts = data.name.split(".")
     options = (data.with_name(".".join(parts[:count]) + suffix) for count in range(len(parts), 0, -1))
     return next((option for option in options if option.is_file()), None)

@@ -31,7 +31,10 @@ def refresh_folder(folder: Path | str, depth: int) -> None:
 
 
 def _reopen(folder: str) -> bool:
-    """Whether it exists. NFS asks its server whenever a folder is opened, and forgets its names if it has changed."""
+    """Opens and closes a folder, and returns whether it exists.
+
+    NFS asks its server whenever a folder is opened, and forgets the folder's cached names if it has changed.
+    """
     try:
         os.close(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
     except FileNotFoundError:
@@ -42,6 +45,9 @@ def _reopen(folder: str) -> bool:
 
 
 def _look_up(folder: str, path: Path | str) -> None:
-    """FUSE goes past its cache only for a name that is about to be made. A hard link to a folder never is made."""
+    """Makes a FUSE mount look a name up again, by trying to create it in a way that always fails.
+
+    FUSE goes past its cache only for a name that is about to be made, and a hard link to a folder never is made.
+    """
     with suppress(OSError):
         os.link(f"{folder}/.", path)

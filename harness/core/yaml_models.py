@@ -1,4 +1,4 @@
-"""Users' YAML files as typed models, with their faults as plain messages."""
+"""Reading users' YAML files into pydantic models, with validation errors as plain messages that name the line."""
 
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from harness.core.yaml_parser import line_of, parse_yaml
 
 
 class Strict(BaseModel):
-    """A block of a user's file. A key that it does not know is an error."""
+    """The base class of our pydantic models. They are frozen, and an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -20,6 +20,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Reads a YAML file whose top level is a mapping."""
     content = parse_yaml(read_text(path), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold `key: value` lines.")
@@ -27,13 +28,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def place_of(file: Path, key: object, value: Any = None) -> str:
-    """The file, with the line that sets `key` if there is no doubt which."""
+    """Names a key's place for an error message: the file, and its line if only one line can be meant."""
     line = line_of(read_text(file), str(key), value)
     return f"{file}, line {line}" if line else str(file)
 
 
 def validate(model: type[Model], values: Any, where: Path | str, within: str = "") -> Model:
-    """`where` is the YAML file that the values come from, or words for another source."""
+    """Builds `model` from `values`, or raises an `InputError` for the first fault.
+
+    `where` is the YAML file that the values come from, or words for another source. `within` names a part of it.
+    """
     try:
         return model.model_validate(values)
     except ValidationError as error:

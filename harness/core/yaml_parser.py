@@ -1,4 +1,7 @@
-"""YAML as people mean it, within limits. PyYAML's own loader would take 4:00:00 for 14400, and 010 for 8."""
+"""A YAML parser that limits the input's size, and reads values as people mean them.
+
+PyYAML's own loader would take 4:00:00 for 14400, and 010 for 8.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +26,8 @@ def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
 
 
 class _Loader(yaml.SafeLoader):
+    """PyYAML's safe loader, with limits on the depth and on the size once aliases are expanded."""
+
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._depth = self._values = 0
@@ -78,6 +83,7 @@ def _retag_and_check(node: yaml.Node) -> None:
 
 
 def parse_yaml(text: str, where: str) -> Any:
+    """Parses YAML text, or raises an `InputError` that names `where` and the line."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{where} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     try:

@@ -19,7 +19,10 @@ _ENTRY_NAME = re.compile(r"([0-9a-f]{16})|\.([0-9a-f]{16})\.(?:[0-9a-f]{8}\.part
 
 
 def cached(kind: str, key: str, build: Callable[[], Tables]) -> Tables:
-    """The tables stored under `key`, each a `datasets` folder. `key` must cover all that `build` depends on."""
+    """Returns the tables that are cached under `kind` and `key`, calling `build` first if there are none.
+
+    `key` must cover all that `build` depends on. Each table is stored as a `datasets` folder.
+    """
     entry = cache_folder() / kind / key
     if not entry.is_dir():
         _fill(entry, build)
@@ -27,6 +30,7 @@ def cached(kind: str, key: str, build: Callable[[], Tables]) -> Tables:
 
 
 def read_entry(entry: Path) -> Tables:
+    """Memory-maps the tables of one cache entry."""
     # Importing `datasets` takes longer than a warm command does, and pyarrow maps the same files.
     return {
         path.parent.name: pa.ipc.open_stream(pa.memory_map(str(path))).read_all() for path in entry.glob("*/*.arrow")
@@ -34,6 +38,7 @@ def read_entry(entry: Path) -> Tables:
 
 
 def _fill(entry: Path, build: Callable[[], Tables]) -> None:
+    """Builds and writes an entry, unless another process does so first."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     # The lock only saves double work. It may be missing, or local to a node, so the rename is what makes this safe.
     with lock(entry.with_suffix(".lock")):
@@ -59,14 +64,17 @@ def entries_built() -> int:
 
 
 def flat(lists: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """A list column as its items and their offsets."""
+    """Splits a list column into one array of all its items, and the offsets at which each list starts."""
     array = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
     offsets = array.offsets.to_numpy().astype(np.int64)
     return array.flatten(), offsets - offsets[0]
 
 
 def cache_entries() -> list[Path]:
-    """With those that a killed process left half written or half removed."""
+    """Lists the cache's entries, including those that a killed process left half written or half removed.
+
+    `WSD_CACHE` may be any folder, so whatever else is in it is left out.
+    """
     # Vectors have a folder for each encoder.
     return sorted(path for pattern in ("*/*", "vectors/*/*") for path in cache_folder().glob(pattern) if _is_ours(path))
 

@@ -44,6 +44,7 @@ S3LS_FILES = {f"s3ls-{split}": Path("senseval3-lexical-sample", f"EnglishLS.{spl
 
 
 def load_wordnet() -> Inventory:
+    """Loads WordNet 3.0 as an inventory."""
     package = find_package("wordnet")
     return _wordnet(package, package_digest(package))
 
@@ -97,7 +98,10 @@ CORPORA: dict[str, Callable[[str], Labelled]] = {
 
 
 def locate(text: str, beside: Path = Path()) -> str:
-    """A corpus's source, which means the same from any working directory: a catalogue name or an absolute path."""
+    """Resolves a corpus's name or path to its source: a catalogue name or an absolute path.
+
+    A source means the same from any working directory. A relative path is also tried from the folder `beside`.
+    """
     if text.strip().lower() in CORPORA:
         return text.strip().lower()
     path = existing_path(text, beside)
@@ -108,7 +112,7 @@ def locate(text: str, beside: Path = Path()) -> str:
 
 
 def load(source: str) -> Labelled:
-    """The corpus with a name or path."""
+    """Loads the corpus with this catalogue name or path, with its gold."""
     source = locate(source)
     if source in CORPORA:
         return CORPORA[source](source)
@@ -116,7 +120,7 @@ def load(source: str) -> Labelled:
 
 
 def load_unlabelled(source: str, inventory: Inventory | None = None) -> Corpus:
-    """A corpus whose file need have no gold. `inventory` serves a file that has no senses of its own beside it."""
+    """Loads a corpus without gold. `inventory` serves a file that has no senses of its own beside it."""
     source = locate(source)
     if source in CORPORA:
         corpus = load(source).corpus

@@ -25,12 +25,16 @@ _INFLECTIONS = pa.schema(dict.fromkeys(("form", "lemma", "pos"), pa.string()))
 
 
 class Inflection(NamedTuple):
+    """An irregular form of a lemma, such as "geese" for "goose"."""
+
     form: str
     lemma: str
     pos: str
 
 
 class Concept(NamedTuple):
+    """One meaning, which several senses may share."""
+
     gloss: str
     synonyms: Sequence[str]  # as written, with spaces
     examples: Sequence[str] = ()
@@ -41,12 +45,15 @@ class Concept(NamedTuple):
 
 @dataclass(frozen=True)
 class Concepts:
+    """All of an inventory's concepts, and which one each sense has."""
+
     table: pa.Table  # the fields of Concept
     of_sense: np.ndarray  # for each row of the inventory, its row in `table`
     irregular: pa.Table  # inflections that no rule undoes: `form`, `lemma` and `pos`
 
     @staticmethod
     def tables(concepts: Sequence[Concept], of_sense: Sequence[int], irregular: Sequence[Inflection] = ()) -> Tables:
+        """Builds the tables that the cache stores, and that `from_tables` reads."""
         return {
             "concepts": pa.Table.from_pylist([concept._asdict() for concept in concepts], _SCHEMA),
             "of_sense": pa.table({"concept": pa.array(of_sense, pa.int64())}),
@@ -64,12 +71,12 @@ class Concepts:
         return len(self.table)
 
     def neighbours(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The concepts that each of these is linked to in any way, joined, and their offsets."""
+        """Returns the concepts that each of `rows` is linked to in any way, as a flat array and its offsets."""
         related, offsets = flat(self.table["related"].take(rows))
         return related.to_numpy().astype(np.int64), offsets
 
     def links(self, relations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The concepts that each is linked to in one of these ways, joined, and their offsets."""
+        """Returns the concepts that each is linked to by one of `relations`, as a flat array and its offsets."""
         related, offsets = flat(self.table["related"])
         wanted = np.isin(flat(self.table["relations"])[0].to_numpy(zero_copy_only=False), relations)
         return related.to_numpy()[wanted].astype(np.int64), ragged.offsets_of(wanted)[offsets]

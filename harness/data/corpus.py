@@ -33,6 +33,8 @@ class Sentence(NamedTuple):
 
 
 class Instance(NamedTuple):
+    """One occurrence of a word to disambiguate. `sentence` is a row of the sentences, and `word` a place in it."""
+
     id: str
     sentence: int
     word: int
@@ -52,6 +54,26 @@ def _table(rows: Sequence[tuple], fingerprints: list[int], schema: pa.Schema) ->
 
 @dataclass(frozen=True)
 class Corpus:
+    """Sentences and the instances to disambiguate in them, without gold senses. A method's `score` is given one.
+
+    The data is in Arrow tables. `len(corpus)` is the number of instances. Read their fields with `column`, which also
+    works for a subset.
+
+    Attributes:
+        name: What results call the corpus.
+        digest: A hash of the whole corpus's text and inventory. A subset has the digest of its whole corpus.
+        inventory: The senses that instances are chosen from.
+        sentences: A row for each sentence: its `document`, its list of `words`, and a `fingerprint` of those.
+        all_instances: A row for each instance of the whole corpus: its `id`, `sentence` (a row of `sentences`),
+            `word` (the target's place in that sentence), `lemma`, `pos`, and a `fingerprint` of sentence and target.
+        rows: Which rows of `all_instances` a subset holds. None for the whole corpus.
+        transient: True for text that is tagged once, so that nothing made from it is left in the cache.
+
+    Example:
+        sentences = corpus.sentences["words"].take(corpus.column("sentence")).to_pylist()
+        targets = [words[place] for words, place in zip(sentences, corpus.column("word").to_pylist())]
+    """
+
     name: str
     digest: str  # of the whole corpus's text and inventory, without gold
     inventory: Inventory
@@ -62,7 +84,10 @@ class Corpus:
 
     @staticmethod
     def tables(sentences: Sequence[Sentence], instances: Sequence[Instance]) -> Tables:
-        """What the cache stores. Digests are of what was read, so the way that a file was saved changes none."""
+        """Builds the tables that the cache stores, and that `from_tables` reads.
+
+        Digests are of what was read, so the way that a file was saved changes none.
+        """
         texts = [fingerprint(" ".join(sentence.words).lower()) for sentence in sentences]
         exact = [fingerprint("\t".join(sentence.words)) for sentence in sentences]
         targets = [fingerprint(f"{exact[i.sentence]} {i.word} {i.lemma} {i.pos}") for i in instances]
@@ -81,13 +106,14 @@ class Corpus:
     def of(
         cls, name: str, sentences: Sequence[Sentence], instances: Sequence[Instance], inventory: Inventory
     ) -> "Corpus":
+        """Makes a corpus in memory, without the cache."""
         return cls.from_tables(name, cls.tables(sentences, instances), inventory)
 
     def __len__(self) -> int:
         return len(self.all_instances if self.rows is None else self.rows)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        """One field of every instance."""
+        """Returns one field of every instance: `id`, `sentence`, `word`, `lemma`, `pos` or `fingerprint`."""
         return self.all_instances[name] if self.rows is None else self.all_instances[name].take(self.rows)
 
     def whole_rows(self) -> np.ndarray:
@@ -95,19 +121,22 @@ class Corpus:
         return np.arange(len(self)) if self.rows is None else self.rows
 
     def whole(self) -> "Corpus":
+        """Returns the corpus that this one is a subset of."""
         return replace(self, rows=None)
 
     def take(self, rows: np.ndarray) -> "Corpus":
+        """Returns the subset with the instances at these positions. It shares this corpus's tables."""
         return replace(self, rows=self.whole_rows()[rows])
 
     def with_inventory(self, inventory: Inventory) -> "Corpus":
         return replace(self, inventory=inventory, digest=digest(self.digest, inventory.digest))
 
     def items(self) -> pa.Array | None:
-        """In a lexical sample, each instance's word as key files spell it."""
+        """For a lexical sample, returns each instance's word as key files spell it. None for any other corpus."""
         return self.column("item").combine_chunks() if "item" in self.all_instances.column_names else None
 
     def candidates(self, rule: CandidateRule = "lemma-pos") -> Candidates:
+        """Returns each instance's candidate senses: those of its lemma and part of speech, or of its lemma alone."""
         return self.inventory.candidates(self.column("lemma"), self.column("pos"), rule)
 
     def counts(self) -> dict[str, int]:
@@ -116,6 +145,7 @@ class Corpus:
         return {"total": len(self)} | {pos: int(np.sum(places == place)) for place, pos in enumerate(PARTS_OF_SPEECH)}
 
     def has_pos(self) -> bool:
+        """Whether any instance has a part of speech."""
         return self.all_instances["pos"].unique().to_pylist() != [NO_POS]
 
     def words(self) -> pa.ChunkedArray:
@@ -128,6 +158,19 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Labelled:
+    """A corpus with its gold senses. A method's `fit` is given one for training, and one for dev if there is one.
+
+    Attributes:
+        corpus: The text and its instances.
+        gold: For each instance, the list of its correct sense keys, as an Arrow column.
+        digest: A hash of the whole corpus with its gold.
+        sense_map: Each sense's coarse sense, for a corpus that is also scored at the coarse grain.
+
+    Example:
+        counts = collections.Counter(key for keys in train.gold.to_pylist() for key in keys)
+        labels = train.is_gold(train.corpus.candidates())  # one for each (instance, candidate) pair
+    """
+
     corpus: Corpus
     gold: pa.ChunkedArray  # each instance's list of right sense keys
     digest: str  # of the whole corpus with its gold
@@ -137,16 +180,21 @@ class Labelled:
         return len(self.corpus)
 
     def take(self, rows: np.ndarray) -> "Labelled":
+        """Returns the subset with the instances at these positions."""
         return replace(self, corpus=self.corpus.take(rows), gold=self.gold.take(rows))
 
     def with_senses_of(self, train: "Labelled") -> "Labelled":
-        """A lexical sample with no dictionary takes its senses from the training corpus: its own gold would leak."""
+        """Gives a corpus that has no inventory the senses of the training corpus. Any other is returned as it is.
+
+        This is for a lexical sample with no dictionary. Taking the senses from its own gold would leak that gold.
+        """
         if len(self.corpus.inventory):
             return self
         inventory = train.corpus.inventory if len(train.corpus.inventory) else train._attested_senses()
         return replace(self, corpus=self.corpus.with_inventory(inventory))
 
     def _attested_senses(self) -> Inventory:
+        """An inventory of the senses that occur in the gold, without glosses."""
         keys, offsets = flat(self.gold)
         columns = [keys, *(self.corpus.column(name).take(ragged.owners(offsets)) for name in ("lemma", "pos"))]
         found = sorted(set(zip(*(column.to_pylist() for column in columns), strict=True)))
@@ -172,8 +220,10 @@ class Labelled:
 
 
 def word_name(lemma: str, pos: str) -> str:
+    """Joins a lemma and its part of speech, as in `bank.n`."""
     return lemma if pos == NO_POS else f"{lemma}.{POS_LETTERS.get(pos, pos)}"
 
 
 def fingerprint(text: str) -> int:
+    """A 64-bit hash of a text that is the same on every machine."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "big", signed=True)

@@ -16,7 +16,7 @@ def reachable(data: Labelled) -> np.ndarray:
 
 
 def coverage_notes(data: Labelled) -> list[str]:
-    """A sentence for each kind of gap that the corpus has."""
+    """Returns warnings about the instances that have no candidate, and those that have no correct one."""
     unlisted = data.corpus.candidates().counts == 0
     gaps = {
         "no candidate sense in the inventory": unlisted,

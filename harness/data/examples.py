@@ -13,7 +13,10 @@ _REVISION = 1
 
 
 def example_corpus(inventory: Inventory) -> Labelled:
-    """An example that uses none of its synonyms is left out."""
+    """Builds a labelled corpus from the inventory's example sentences.
+
+    An example that uses none of its synonyms is left out.
+    """
     tables = cached("corpora", digest("examples", _REVISION, inventory.digest), lambda: _read(inventory))
     return Labelled.from_tables("examples", tables, inventory)
 

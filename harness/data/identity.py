@@ -32,10 +32,10 @@ def bare_text(text: str) -> str:
 
 
 def identity_table(data: Labelled) -> pa.Table:
-    """What instances are known by. It holds no text, so that it can be published.
+    """Builds the table by which instances are recognised. It holds no text, so that it can be published.
 
-    `fingerprint` stands for the exact text, and `position` for the bare sentence and the target's place in it.
-    `sketch` joins three short hashes: of the sentence's opening, the target, and the sentence's ending.
+    `fingerprint` stands for the exact text, and `position` for the bare sentence and the target's place in it. `sketch`
+    joins three short hashes: of the sentence's opening, the target, and the sentence's ending.
     """
     corpus = data.corpus
     bare, short_hash = cache(bare_text), cache(lambda text: fingerprint(text) % 2**_SKETCH_BITS)
@@ -76,7 +76,10 @@ def instance_ids(tables: Sequence[pa.Table]) -> list[np.ndarray]:
 
 
 def with_repeats_apart(ids: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """An instance that one set holds twice counts twice. `order` says which is first, whatever the rows' order."""
+    """Gives each repeat of an id a number of its own, so that an instance that one set holds twice counts twice.
+
+    `order` says which repeat is the first, whatever the rows' order.
+    """
     rows = np.lexsort([order, ids])
     repeats = np.empty_like(rows)
     repeats[rows] = np.arange(len(rows)) - ids[rows].searchsorted(ids[rows])
@@ -98,7 +101,7 @@ def edition_ids(table: pa.Table) -> np.ndarray:
 
 
 def own_ids(ids: pa.ChunkedArray) -> pa.Array:
-    """A union such as `all` puts each set's name before the set's own ids."""
+    """Strips the set's name that a union such as `all` puts before each of the set's own ids."""
     return pc.replace_substring_regex(ids, _ID_IN_UNION, r"\1").combine_chunks()
 
 
@@ -112,7 +115,10 @@ def _parts(table: pa.Table) -> list[dict[str, int]]:
 
 
 def _edited_rows(a: dict[str, int], b: dict[str, int], a_ids: np.ndarray, b_ids: np.ndarray) -> list[list[int]]:
-    """Rows with one id and other text. Unrelated sets reuse ids, so most ids must already name the same instance."""
+    """Finds the pairs of rows that have the same id and different text, if the two sets are editions of one.
+
+    Unrelated sets reuse ids, so most shared ids must already name the same instance.
+    """
     rows = np.array([(row, b[name]) for name, row in a.items() if name in b], np.int64).reshape(-1, 2)
     differ = a_ids[rows[:, 0]] != b_ids[rows[:, 1]]
     return rows[differ].tolist() if 2 * differ.sum() < len(rows) else []
@@ -127,7 +133,7 @@ def _resemble(a: pa.Table, first: int, b: pa.Table, second: int) -> bool:
 
 
 def _merge_ids(ids: list[np.ndarray], first: int, second: int) -> None:
-    """Two instances that one set holds side by side stay two."""
+    """Replaces the id `second` by `first` everywhere, unless one set holds both: those stay two instances."""
     if not any(first in each and second in each for each in ids):
         for each in ids:
             each[each == second] = first

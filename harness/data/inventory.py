@@ -24,6 +24,8 @@ _POS_ORDER = {pos: place for place, pos in enumerate(PARTS_OF_SPEECH)}
 
 
 class Sense(NamedTuple):
+    """One sense of one lemma. `key` names it in gold and answers, as `bank%1:14:00::` does in WordNet."""
+
     key: str
     lemma: str
     pos: str
@@ -32,7 +34,21 @@ class Sense(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """Each instance's candidates as rows of the inventory, in the order that breaks ties."""
+    """The candidate senses of every instance of a corpus, as one flat list of (instance, candidate) pairs.
+
+    A method gives one score for each pair, in this order. Of equal scores, the earlier candidate wins.
+
+    Attributes:
+        senses: For each pair, the candidate's row in the inventory.
+        offsets: Where each instance's pairs start, and where the last instance's end.
+        counts: For each instance, its number of candidates, which may be 0.
+        instances: For each pair, the position of its instance in the corpus.
+
+    Example:
+        candidates = corpus.candidates()
+        start, end = candidates.offsets[:2]
+        keys_of_first_instance = corpus.inventory.keys.take(candidates.senses[start:end])
+    """
 
     senses: np.ndarray
     offsets: np.ndarray
@@ -49,6 +65,20 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Inventory:
+    """A dictionary of word senses, such as WordNet. `len(inventory)` is the number of senses.
+
+    Attributes:
+        digest: A hash of its content.
+        senses: An Arrow table with a row for each sense: its `key`, `lemma`, `pos` and `gloss`. A lemma's rows are
+            together, ordered by part of speech and then as the dictionary orders them.
+        keys: The `key` column, as one array.
+        concepts: Synonyms, examples and relations. Few methods need them, so `read_concepts` loads them on first use.
+        licence: A notice that must go with any copy.
+
+    Example:
+        glosses = corpus.inventory.senses["gloss"].take(corpus.candidates().senses).to_pylist()
+    """
+
     digest: str
     senses: pa.Table  # the fields of Sense; a lemma's rows are together, by part of speech and then sense order
     read_concepts: Callable[[], Tables] | None = field(default=None, compare=False)  # few methods need them
@@ -56,7 +86,7 @@ class Inventory:
 
     @staticmethod
     def tables(senses: Iterable[Sense]) -> Tables:
-        """What the cache stores. The order of a word's senses is kept."""
+        """Builds the tables that the cache stores, and that `from_tables` reads. A word's senses keep their order."""
         rows = sorted(senses, key=lambda sense: (sense.lemma, _POS_ORDER.get(sense.pos, len(_POS_ORDER))))
         columns = {name: pa.array([row[i] for row in rows], pa.string()) for i, name in enumerate(Sense._fields)}
         return {"senses": pa.table(columns), "facts": pa.table({"digest": [digest(rows)]})}
@@ -67,6 +97,7 @@ class Inventory:
 
     @classmethod
     def of(cls, senses: Iterable[Sense]) -> "Inventory":
+        """Makes an inventory in memory, without the cache."""
         return cls.from_tables(cls.tables(senses))
 
     def __len__(self) -> int:
@@ -78,7 +109,7 @@ class Inventory:
 
     @cached_property
     def concepts(self) -> Concepts:
-        """Without `read_concepts`, each sense is a concept of its own."""
+        """The senses' synonyms, examples and relations. Without `read_concepts`, each sense is a concept of its own."""
         if self.read_concepts:
             return Concepts.from_tables(self.read_concepts())
         columns = (self.senses[name].to_pylist() for name in ("gloss", "lemma", "pos"))
@@ -88,7 +119,10 @@ class Inventory:
         return Concepts.from_tables(Concepts.tables(own, range(len(own))))
 
     def candidates(self, lemmas: pa.ChunkedArray, pos: pa.ChunkedArray, rule: CandidateRule) -> Candidates:
-        """Under the rule `lemma`, the senses with the instance's own part of speech still come first."""
+        """Looks up the candidate senses of instances with these lemmas and parts of speech.
+
+        Under the rule `lemma`, the senses with the instance's own part of speech still come first.
+        """
         words = pc.run_end_encode(self.senses["lemma"].combine_chunks())
         bounds = np.append(0, words.run_ends.to_numpy())
         word = positions_in(lemmas, words.values)

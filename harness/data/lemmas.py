@@ -15,6 +15,8 @@ _RULES = [(pos, *rule.split(":")) for pos, rules in _ENDINGS.items() for rule in
 
 
 class Lemmatiser:
+    """Finds the lemmas of an inventory that a word or phrase may be an inflected form of."""
+
     def __init__(self, inventory: Inventory) -> None:
         self._tags: dict[str, list[str]] = defaultdict(list)
         for lemma, pos in dict.fromkeys(zip(*(inventory.senses[n].to_pylist() for n in ("lemma", "pos")), strict=True)):
@@ -33,6 +35,7 @@ class Lemmatiser:
         return [(lemma, pos) for lemma, pos in dict.fromkeys(found) if pos in self._tags.get(lemma, ())]
 
     def _bases(self, form: str) -> Iterator[tuple[str, str]]:
+        """Yields each (base form, part of speech) that the exceptions or the rules give, listed or not."""
         irregular = self._irregular.get(form, [])
         yield from irregular
         for pos, ending, replacement in _RULES:

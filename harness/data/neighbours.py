@@ -13,7 +13,7 @@ ContextSentences = Annotated[Annotated[int, Field(ge=0, le=100)] | None, AfterVa
 
 
 def windows(corpus: Corpus, each_side: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """For each sentence, the first of its window, and one past the last.
+    """For each sentence, returns the first sentence of its context window, and one past the last.
 
     A lexical sample has no neighbours: its contexts are unrelated passages.
     """

@@ -8,7 +8,7 @@ from harness.data.corpus import Corpus, Labelled, fingerprint
 from harness.data.identity import bare_text, identity_table, instance_ids, own_ids
 from harness.data.inventory import Inventory, positions_in
 
-Shown = Literal["nothing", "glosses", "glosses and examples"]  # of the inventory
+Shown = Literal["nothing", "glosses", "glosses and examples"]  # which of the inventory's texts a method reads
 # A sentence this short, such as "I looked at my watch", recurs by chance, unless much of its document does too.
 _SHORT_BYTES, _CHANCE_IN_DOCUMENT = 20, 0.1
 # Published lexical samples repeat a few training contexts, and keep their official size.
@@ -16,7 +16,10 @@ _CHANCE_IN_SAMPLE = 0.01
 
 
 class OverlapFinder:
-    """Reads each corpus's text once. The whole training corpus counts, whichever of its instances a run drew."""
+    """Finds the test instances that a run has seen. It remembers its work, so each corpus's text is read once.
+
+    The whole training corpus counts, whichever of its instances a run drew.
+    """
 
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = {}
@@ -46,7 +49,7 @@ class OverlapFinder:
         return self._hashes[corpus.digest]
 
     def _in_training(self, test: Labelled, train: Labelled) -> np.ndarray:
-        """Copies and editions of training instances, and all of a document whose sentences are mostly shared."""
+        """Marks copies and editions of training instances, and all of a document that is mostly shared."""
         corpus = test.corpus
         tested, trained = self._sentence_hashes(corpus), self._sentence_hashes(train.corpus)
         shared, sentence = np.isin(tested, trained), corpus.column("sentence").to_numpy()
@@ -60,7 +63,7 @@ class OverlapFinder:
         return copies | (_share_of_document(corpus, shared) > 0.5)[sentence]
 
     def _in_inventory(self, corpus: Corpus, inventory: Inventory, shown: Shown) -> np.ndarray:
-        """Instances whose sentence is in the gloss or in an example of a sense of their lemma."""
+        """Marks the instances whose sentence is in the gloss or in an example of a sense of their lemma."""
         candidates = inventory.candidates(corpus.column("lemma"), corpus.column("pos"), "lemma")
         senses, of_pair = np.unique(candidates.senses, return_inverse=True)
         texts = [[gloss] for gloss in inventory.senses["gloss"].take(senses).to_pylist()]
@@ -75,6 +78,7 @@ class OverlapFinder:
         return self._beyond_chance(corpus, np.bincount(candidates.instances, hits, len(corpus)) > 0)
 
     def _beyond_chance(self, corpus: Corpus, found: np.ndarray) -> np.ndarray:
+        """Unmarks the instances in short sentences, unless enough of their document is marked too."""
         sentence, texts = corpus.column("sentence").to_numpy(), self._bare_sentences(corpus)
         rare = _share_of_document(corpus, np.bincount(sentence, found, len(texts)) > 0) < _CHANCE_IN_DOCUMENT
         return found & ~(rare & np.array([*map(_is_short, texts)]))[sentence]

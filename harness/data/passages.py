@@ -11,9 +11,9 @@ from harness.data.corpus import Corpus
 
 
 def in_passages(corpus: Corpus, words: int) -> Corpus:
-    """The same instances, in sentences that are passages of about this many words. No sentence is cut.
+    """Returns the same instances, with sentences joined into passages of about this many words.
 
-    A sentence that belongs to no document stays alone, and so do a lexical sample's, which are unrelated.
+    No sentence is cut. One that belongs to no document stays alone, and so do a lexical sample's, which are unrelated.
     """
     if corpus.items() is not None or not len(corpus.sentences):
         return corpus

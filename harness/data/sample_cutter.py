@@ -26,6 +26,7 @@ _SPLITS = ("train",) * 6 + ("dev",) * 2 + ("test",) * 2
 
 
 def cut(folder: Path) -> None:
+    """Writes the sample's three splits, its senses and its licence to `folder`."""
     semcor = load("semcor")
     folder.mkdir(parents=True, exist_ok=True)
     for split, instances in _choose(semcor).items():
@@ -41,7 +42,10 @@ def cut(folder: Path) -> None:
 
 
 def _choose(semcor: Labelled) -> dict[str, list[dict[str, Any]]]:
-    """A document belongs to one split, so that no test instance has a neighbour in training."""
+    """Draws each split's instances.
+
+    A document belongs to one split, so that no test instance has a neighbour in training.
+    """
     sentences = semcor.corpus.sentences.to_pylist()
     table = semcor.corpus.all_instances.append_column("name", semcor.corpus.words()).append_column("gold", semcor.gold)
     instances = [row | sentences[row["sentence"]] for row in table.to_pylist() if row["name"] in WORDS]

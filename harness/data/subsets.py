@@ -14,6 +14,8 @@ from harness.data.inventory import positions_in
 
 
 class Selection(NamedTuple):
+    """The settings that narrow or resample a corpus for a run."""
+
     words: tuple[str, ...] | None
     train_limit: int | None = None
     bag: int | None = None
@@ -21,17 +23,19 @@ class Selection(NamedTuple):
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Selection":
+        """Reads them from a run's settings. The seed is None unless something is drawn with it."""
         words, limit, bag = (settings.get(key) for key in ("words", "train_limit", "bag"))
         seed = None if limit is None and bag is None else settings["seed"]
         return cls(tuple(words) if words else None, limit, bag, seed)
 
     def for_testing(self, data: Labelled) -> Labelled:
-        """Only `words` applies: test and dev data are never sampled."""
+        """Keeps the instances of `words`. Test and dev data are never sampled."""
         if self.words is None:
             return data
         return data.take(np.flatnonzero(positions_in(data.corpus.words(), pa.array(self.words)) >= 0))
 
     def for_training(self, data: Labelled) -> Labelled:
+        """Keeps the instances of `words`, draws `train_limit` of them, and then draws the bootstrap sample `bag`."""
         data = self.for_testing(data)
         if self.train_limit is not None and self.train_limit < len(data):
             shuffled = generator_for("train_limit", self.seed).permutation(len(data))
@@ -42,6 +46,7 @@ class Selection(NamedTuple):
 
 
 def check_words(corpora: Sequence[Corpus], words: Sequence[str] | None, key: str) -> None:
+    """Refuses a word that none of the corpora has an instance of. `key` is the grid key that lists the words."""
     if words is None:
         return
     known = {word for corpus in corpora for word in corpus.words().unique().to_pylist()}

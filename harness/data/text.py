@@ -1,4 +1,4 @@
-"""Plain text as the words that a corpus holds."""
+"""Splitting plain text into the words that a corpus holds, and finding a target among them."""
 
 import sys
 import unicodedata
@@ -14,6 +14,8 @@ _INSIDE_WORD = regex.compile(rf"(?<=\w)(?<!{_UNSPACED})(?=\w)(?!{_UNSPACED})|\p{
 
 
 class Word(NamedTuple):
+    """A word or sign, with its character span in the text."""
+
     text: str
     start: int
     end: int
@@ -43,14 +45,15 @@ def _pattern_for(word: str) -> regex.Pattern[str]:
 
 
 def cuts_a_word(span: tuple[int, int], text: str) -> bool:
+    """Whether either end of a character span falls inside a word."""
     return any(_INSIDE_WORD.match(text, edge) for edge in span)
 
 
 def composed(text: str) -> str:
-    """An accent may be saved as part of its letter or after it."""
+    """Normalises text to NFC, since an accent may be saved as part of its letter or after it."""
     return unicodedata.normalize("NFC", text)
 
 
 def as_lemma(text: str) -> str:
-    """A lemma as inventories spell it."""
+    """Spells a lemma as inventories do: in lower case, with underscores for spaces."""
     return "_".join(composed(text).lower().split())

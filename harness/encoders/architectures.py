@@ -55,6 +55,7 @@ def _obstacle_to_classifier(config: Any) -> str | None:
 
 
 def _reads_text_alone(config: Any) -> bool:
+    """Whether the model takes token ids, and has no part for images or sound."""
     import transformers
 
     if type(config) not in transformers.MODEL_MAPPING or config.sub_configs.keys() & {"text_config", "vision_config"}:
@@ -70,7 +71,7 @@ def _has_masked_model(config: Any) -> bool:
 
 
 def _is_causal(config: Any) -> bool:
-    """Of an encoder-decoder, a target's states are the encoder's."""
+    """Whether a token sees only the tokens before it. An encoder-decoder is judged by its encoder."""
     option = config.to_dict().get
     if option("is_encoder_decoder") or option("use_bidirectional_attention") or option("is_causal") is False:
         return False

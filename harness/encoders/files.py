@@ -25,7 +25,7 @@ def weight_files(folder: Path) -> list[str]:
 
 
 def faults(folder: Path) -> list[str]:
-    """What keeps the folder from being a whole encoder, as phrases for a message."""
+    """Lists what keeps the folder from being a complete encoder, as phrases for an error message."""
     weights = weight_files(folder)
     missing = [name for name in ("config.json", *weights) if not (folder / name).is_file()]
     found = [f"{name} is missing" for name in missing]
@@ -64,7 +64,10 @@ def _is_whole(path: Path) -> bool:
 
 
 def _shards(index: Path) -> list[str]:
-    """Empty if the index is unreadable, or names a file that the folder's version would leave out."""
+    """Lists the shards that an index names.
+
+    The list is empty if the index is unreadable, or names a file that the folder's version would leave out.
+    """
     try:
         names = sorted(set(read_json(index)["weight_map"].values()))
         usual = all("/" not in name and any(fnmatch(name, pattern) for pattern in WEIGHTS) for name in names)

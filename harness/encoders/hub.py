@@ -50,6 +50,7 @@ def whole_snapshot(name: str, commit: str) -> Path:
 
 
 def _complete(name: str, commit: str, folder: Path) -> None:
+    """Downloads the files that a cached snapshot lacks, or has damaged."""
     from huggingface_hub import HfApi, hf_hub_download
 
     # This raises if the Hub is out of reach or refuses, where `snapshot_download` would return the partial folder.
@@ -75,9 +76,10 @@ def _complete(name: str, commit: str, folder: Path) -> None:
 
 @cache
 def _fetch_tokeniser_settings(name: str, folder: Path) -> None:
-    """Fetches those that the commit has and the folder lacks. The cache usually knows which, without asking the Hub.
+    """Downloads the optional tokeniser files that the commit has and the folder lacks.
 
-    If it does not know and the Hub cannot say, the folder is taken as it is, as transformers takes it.
+    The cache usually knows which those are, without asking the Hub. If it does not know and the Hub cannot say, the
+    folder is taken as it is, as transformers takes it.
     """
     from huggingface_hub import get_cached_repo_tree, try_to_load_from_cache
     from huggingface_hub.errors import CachedRepoTreeNotFoundError
@@ -99,6 +101,7 @@ def _download(name: str, commit: str, patterns: Sequence[str]) -> None:
 
 @contextmanager
 def _explained(name: str, revision: str | None) -> Iterator[None]:
+    """Turns any error of a download into an `InputError` that says what to do."""
     try:
         yield
     except InputError:

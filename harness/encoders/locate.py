@@ -13,7 +13,7 @@ from harness.encoders.hub import snapshot, whole_snapshot
 
 
 def locate_encoder(text: str, beside: Path = Path()) -> str:
-    """An encoder's source, which means the same from any working directory: an absolute path or a Hub name."""
+    """Resolves an encoder's name or path to its source: a Hub name, or the absolute path of a checked folder."""
     folder = existing_path(text, beside)
     if folder is None:
         return text.strip()
@@ -30,7 +30,7 @@ def locate_encoder(text: str, beside: Path = Path()) -> str:
 
 
 def encoder_name(source: str) -> str:
-    """What results call an encoder. A folder goes by its own name, so that no path reaches a report."""
+    """The name that results give an encoder. A folder goes by its own name, so that no path reaches a report."""
     return Path(source).name if Path(source).is_absolute() else source
 
 
@@ -48,7 +48,7 @@ def encoder_version(source: str) -> str:
 
 
 def encoder_config(source: str, version: str) -> dict[str, Any]:
-    """Its `config.json`, which needs no download of weights."""
+    """Reads an encoder's `config.json`, without downloading its weights."""
     folder = Path(source) if Path(source).is_absolute() else snapshot(source.partition("@")[0], version)
     return read_json(folder / "config.json")
 
@@ -67,7 +67,7 @@ def has_weights(folder: Path) -> bool:
 
 
 def copy_encoder(folder: Path, target: Path, *, weights: bool) -> None:
-    """Its configuration and tokeniser, and its weights if asked. Files that `target` has already are kept."""
+    """Copies an encoder's configuration and tokeniser, and its weights if asked. Files in `target` are kept."""
     target.mkdir(parents=True, exist_ok=True)
     small = {path.name for pattern in SMALL_FILES for path in folder.glob(pattern)}
     for name in small.union(weight_files(folder) if weights else ()):

@@ -25,13 +25,16 @@ class AnswerSettings(Settings):
 
 
 class Answers(Method[AnswerSettings]):
-    """An answer is one vote. One that is no candidate is kept, since the official scorer counts it too."""
+    """The method behind a file of answers: it gives each instance's answer one vote.
+
+    An answer that is not a candidate is kept, since the official scorer counts it too.
+    """
 
     Settings = AnswerSettings
 
     @classmethod
     def file_version(cls, path: Path) -> str:
-        """Of the answers, whatever their order and spacing."""
+        """Hashes the file's answers, whatever their order and spacing."""
         file = KeyFile.read(path, if_unclear=False)
         spell = str if file.lexical_sample else str.lower
         answers = {name: spell(" ".join(line.fields)) for name, line in file.lines.items() if line.fields}
@@ -57,12 +60,14 @@ class Answers(Method[AnswerSettings]):
 
 
 def _was_misread(answer: str) -> bool:
+    """Whether version 0.2 counted an answer with this spelling as wrong."""
     return (
         notation_of(answer) in ("offset", "name") or "/" in answer or answer.startswith("wn:") or answer.endswith(".0")
     )
 
 
 def _single_answers(path: Path, corpus: Corpus) -> SystemAnswers:
+    """Reads the answers for a corpus, and refuses an instance with several answers or a partial one."""
     answered = read_answers(path, AnswerSheet.of(corpus))
     if several := [name for name, weights in answered.weights.items() if len(weights) > 1]:
         raise InputError(

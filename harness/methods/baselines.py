@@ -16,13 +16,18 @@ from harness.runs.scores import Scores
 
 
 class FirstSense(Method[Settings]):
+    """Answers with the first sense that the inventory lists for the word."""
+
     def score(self, corpus: Corpus) -> Scores:
         candidates = corpus.candidates()
         return Scores.of("votes", corpus, candidates, _ranks(candidates) == 0)
 
 
 class MostFrequentSense(Method[TrainedSettings]):
-    """Each gold key of a training instance is a vote. Ties and unseen words go to the first sense."""
+    """Answers with the word's most frequent sense in training.
+
+    Each gold key of a training instance is a vote. Ties and unseen words go to the first sense.
+    """
 
     Settings = TrainedSettings
 
@@ -34,6 +39,7 @@ class MostFrequentSense(Method[TrainedSettings]):
 
 
 def sense_frequencies(train: Labelled, corpus: Corpus) -> Scores:
+    """Scores each candidate by how often it is a gold sense of the same word in `train`."""
     votes = pc.value_counts(_word_senses(train.corpus, *flat(train.gold)))
     candidates = corpus.candidates()
     pairs = _word_senses(corpus, corpus.inventory.keys.take(candidates.senses), candidates.offsets)
@@ -47,7 +53,10 @@ class RandomSettings(Settings):
 
 
 class RandomSense(Method[RandomSettings]):
-    """The guess depends on the instance and the seed alone, so it is the same in every set that holds the instance."""
+    """Answers with a candidate that is drawn uniformly.
+
+    The guess depends on the instance and the seed alone, so it is the same in every set that holds the instance.
+    """
 
     Settings = RandomSettings
 

@@ -16,7 +16,10 @@ _RULED_OUT = 50.0
 
 
 def combine(rule: Rule, members: Sequence[Scores]) -> Scores:
-    """A member that leaves an instance unanswered abstains. If all do, so does the ensemble."""
+    """Combines the members' scores on one test set by a rule.
+
+    A member that leaves an instance unanswered abstains. If all do, so does the ensemble.
+    """
     aligned = _on_shared_candidates(members)
     contribution, kind = _RULES[rule]
     total, voters = np.zeros((2, len(aligned[0].values)))
@@ -31,7 +34,10 @@ def combine(rule: Rule, members: Sequence[Scores]) -> Scores:
 
 
 def _logits(member: Scores) -> np.ndarray:
-    """Margins and log-probabilities are logits already: each is a log-probability up to the instance's constant."""
+    """A member's scores as logits, with a finite low value for the senses that it rules out.
+
+    Margins and log-probabilities are logits already: each is a log-probability up to the instance's constant.
+    """
     with np.errstate(divide="ignore"):
         logits = np.log(member.probabilities()) if member.kind == "votes" else member.values.astype(np.float64)
     finite = np.where(np.isfinite(logits), logits, np.nan)
@@ -40,6 +46,7 @@ def _logits(member: Scores) -> np.ndarray:
 
 
 def _vote(member: Scores) -> np.ndarray:
+    """One vote for each instance's best candidate."""
     winners = member.winners()
     return np.bincount(winners[winners >= 0], minlength=len(member.values))
 

@@ -29,6 +29,8 @@ _read_here: dict[str, UserCode] = {}  # by digest
 
 
 class NamedMethod(NamedTuple):
+    """A method as a grid names it: its name in results, its class, and the user's file or code behind it, if any."""
+
     name: str
     cls: type[AnyMethod]
     answers: str | None = None  # the file's absolute path
@@ -37,6 +39,7 @@ class NamedMethod(NamedTuple):
 
 
 def find_method(text: str, beside: Path) -> NamedMethod:
+    """Resolves a value of a grid's `method`. A path may be relative to `beside`, the grid's folder."""
     if text.lower() in METHODS:
         return NamedMethod(text.lower(), METHODS[text.lower()])
     source, colon, name = text.rpartition(":")
@@ -85,6 +88,7 @@ def _root_of(module: str, beside: Path) -> Path:
 
 
 def _user_class(module: str, root: Path, name: str, text: str) -> NamedMethod:
+    """Reads a user's code, and loads the method's class from it. `text` is what the grid wrote."""
     if module.partition(".")[0] in (*PACKAGES, *sys.stdlib_module_names):
         raise InputError(f"'{text}': a module of yours cannot have the name of '{module}'. Rename it.")
     code = UserCode.read(module, root)
@@ -99,6 +103,7 @@ def _user_class(module: str, root: Path, name: str, text: str) -> NamedMethod:
 
 
 def _class_in(code: UserCode, module: str, name: str) -> type[AnyMethod]:
+    """Imports a user's module, and returns its class `name` after checking that it is a complete method."""
     path = code.sources[module].path
     try:
         contents = vars(code.load(module))
@@ -126,7 +131,7 @@ def class_of(run: Run, folder: RunFolder | None = None) -> type[AnyMethod]:
 
 
 def _saved_class(code: str, code_digest: str, folder: RunFolder | None) -> type[AnyMethod]:
-    """From what a grid named in this process, or else from the copy in the run's folder. Never by its name alone."""
+    """Loads a user's class from the code with this digest: as this process read it, or from the run's folder."""
     if code_digest not in _read_here:
         saved = folder.read_code() if folder else None
         found = UserCode({name: Source(*source) for name, source in (saved or {}).items()})
@@ -137,10 +142,11 @@ def _saved_class(code: str, code_digest: str, folder: RunFolder | None) -> type[
 
 
 def save_code(code_digest: str, folder: RunFolder) -> None:
+    """Copies a user's code, as this process read it, into a run's folder."""
     folder.write_code(_read_here[code_digest].sources)
 
 
 @cache
 def file_settings(model: type[Settings]) -> list[str]:
-    """Those of type `Path`. Like corpora, they enter a run's id by their content."""
+    """Lists the settings of type `Path`. Like corpora, they enter a run's id by their content."""
     return [key for key, field in model.model_fields.items() if field.annotation in (Path, Path | None)]

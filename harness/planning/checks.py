@@ -20,9 +20,10 @@ _BUILT_IN = ("breakdowns", "missing", "corpora", "recipes", "selection", "ensemb
 def check_analysis(
     analysis: Analysis, runs: Sequence[Entry], where: str, *, trial: bool, saved_in: Results | None = None
 ) -> None:
-    """In a trial, `--set` may have removed runs that the blocks name. Those are then reported as missing.
+    """Checks a grid's `select`, ensembles, tables and comparisons against its runs.
 
-    `saved_in` is for the runs of a saved sweep, which are checked without importing a user's code.
+    `trial` says that `--set` changed the grid, and may have removed runs that the blocks name. Those are then reported
+    as missing. `saved_in` is for the runs of a saved sweep, which are checked without importing a user's code.
     """
     checker = _Checker(analysis, runs, trial, saved_in)
     methods = {*METHODS, *(entry.run.method for entry in runs)}
@@ -47,6 +48,8 @@ def _check_unique(names: Iterable[str], where: str) -> None:
 
 
 class _Checker:
+    """Has a check for each kind of analysis block. Each raises an `InputError` that starts with `where`."""
+
     def __init__(self, analysis: Analysis, runs: Sequence[Entry], trial: bool, saved_in: Results | None) -> None:
         self._analysis, self._runs, self._trial, self._saved_in = analysis, runs, trial, saved_in
         self._entries = [*runs, *ensemble_entries(analysis, runs)]
@@ -79,7 +82,10 @@ class _Checker:
                 self._check_default_rule(members, where)
 
     def _check_default_rule(self, members: Sequence[Entry], where: str) -> None:
-        """Under `logit-sum` a sense without a vote is ruled out, whatever the other members think of it."""
+        """Refuses the default rule, `logit-sum`, if a member gives votes.
+
+        Under it a sense without a vote is ruled out, whatever the other members think of it.
+        """
         if run := next((member.run for member in members if self._gives_votes(member)), None):
             own = " If its scores are not votes, set its class's `kind` to 'margin' or 'log-probability'."
             raise InputError(
@@ -140,6 +146,7 @@ class _Checker:
                     _check_dev(member, f"{where} (`b: members` needs no dev set)")
 
     def _matching(self, clauses: Filter, entries: Sequence[Entry], where: str) -> list[System]:
+        """Returns the systems that a filter matches, and refuses a filter that matches none."""
         check_keys(keys_of(clauses), self._settings, where)
         if not self._trial:
             check_matches(clauses, [entry.settings for entry in entries], where)
@@ -153,6 +160,7 @@ class _Checker:
 
 
 def _check_dev(entry: Entry, where: str) -> None:
+    """Refuses a run that has no dev set to be chosen on."""
     inputs = entry.run.inputs
     if entry.run.dev is None:
         raise InputError(f"{where}: choosing needs dev F1, and a run of {entry.run.method} has no `dev` set.")

@@ -32,7 +32,10 @@ def ensemble_entries(analysis: Analysis, entries: Sequence[Entry], passed_over: 
 
 
 def member_groups(ensemble: Ensemble, entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], list[Entry]]]:
-    """Each combination of `per` values, with its members. A run that lacks such a setting joins for every value."""
+    """Yields each combination of the ensemble's `per` values, with the runs that are its members.
+
+    A run that lacks one of those settings is a member for every value of it.
+    """
     by_values = grouped(
         (entry for entry in entries if matches(ensemble.members, entry.settings)),
         lambda entry: tuple((key, entry.settings[key]) for key in ensemble.per if key in entry.settings),
@@ -49,7 +52,7 @@ def member_groups(ensemble: Ensemble, entries: Sequence[Entry]) -> Iterator[tupl
 
 
 def _missing_member(ensemble: Ensemble, members: Sequence[Entry], ignoring: Collection[str]) -> str | None:
-    """A value that the ensemble's filter lists, and that none of these members has."""
+    """Names a value that the ensemble's filter lists and that none of these members has, or returns None."""
     for clause in ensemble.members:
         for key in [key for key in clause if key not in ignoring and key not in ensemble.per]:
             for value in clause[key]:
@@ -74,6 +77,7 @@ def _run(ensemble: Ensemble, members: Sequence[Entry]) -> Run:
 
 
 def _settings(ensemble: Ensemble, values: dict[str, Any], members: Sequence[Entry]) -> dict[str, Any]:
+    """The settings that results show: the members' own, with `mixed` where they differ."""
     inherited = {key: value for member in members for key, value in member.settings.items()}
     mixed = dict.fromkeys(varying(member.settings for member in members), MIXED)
     of_method = {"member_method": values["method"]} if "method" in values else {}

@@ -18,7 +18,7 @@ K = TypeVar("K", bound=Hashable)
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A run or an ensemble. Its settings are plain values, and hold no path."""
+    """A run or an ensemble, with the settings under which results show it. They are plain values, with no paths."""
 
     run: Run
     settings: dict[str, Any]
@@ -31,6 +31,7 @@ class Entry:
         return self.members or (self,)
 
     def test(self, name: str) -> TestSet | None:
+        """Finds its test or dev set with this name."""
         return next((test for test in self.run.scored_sets() if test.name == name), None)
 
     def own_settings(self) -> dict[str, Any]:
@@ -42,7 +43,7 @@ class Entry:
 
 
 class System(NamedTuple):
-    """The runs that a table shows as one mean."""
+    """The runs that differ only in their seed or bag, and that a table shows as one mean."""
 
     settings: dict[str, Any]
     entries: tuple[Entry, ...]
@@ -60,6 +61,7 @@ class SelectionGroup(NamedTuple):
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Groups items by a key, keeping their order."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -67,7 +69,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def entries_of(runs: Sequence[Run]) -> list[Entry]:
-    """Different corpora or encoders with one name are told apart by their hashes."""
+    """Makes an entry for each run. Different corpora or encoders with one name are told apart by their hashes."""
     named = [
         {key: " ".join(map(str, value)) if isinstance(value, list) else value for key, value in settings.items()}
         for settings in (run.named_settings() for run in runs)
@@ -113,6 +115,8 @@ def varying(settings: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def systems_of(entries: Iterable[Entry]) -> list[System]:
+    """Groups entries into systems."""
+
     def identity(entry: Entry) -> tuple[tuple[str, Any], ...]:
         settings = {key: value for key, value in entry.settings.items() if key != "seed"}
         if settings.get("bag") is not None:
@@ -123,6 +127,7 @@ def systems_of(entries: Iterable[Entry]) -> list[System]:
 
 
 def selection_groups(entries: Sequence[Entry], select: Select | None) -> list[SelectionGroup]:
+    """Divides the runs into the groups within which `select` picks. One with a single candidate is left out."""
     if select is None:
         return []
 
@@ -148,7 +153,10 @@ def selection_groups(entries: Sequence[Entry], select: Select | None) -> list[Se
 def partners(
     system: System, others: Sequence[System], per: Sequence[str] | None, free: Collection[str]
 ) -> list[System]:
-    """Those of `others` to compare `system` with: equal in `per`, or else in all but the `free` settings."""
+    """Finds the systems among `others` to compare `system` with.
+
+    They agree with it in the `per` settings or, if `per` is None, in all but the `free` ones.
+    """
     if per is None:
         per = [] if len(others) == 1 else [key for key in system.settings if key not in free]
 

@@ -37,6 +37,7 @@ Overrides = Sequence[str] | Mapping[str, Any]  # `KEY=VALUE` texts, or values by
 
 
 def usable_as_folder(name: str) -> str:
+    """Validates a sweep's name, which also names its folder."""
     name = composed(name)
     if not re.fullmatch(r"\w[\w .+=-]{0,99}", name) or name.lower() in _RESERVED_NAMES or name.startswith("mlflow."):
         reserved = ", ".join(_RESERVED_NAMES)
@@ -45,6 +46,8 @@ def usable_as_folder(name: str) -> str:
 
 
 class Grid(Analysis):
+    """A grid file: its name, the blocks that ask for runs, and the analysis blocks."""
+
     name: Annotated[str, BeforeValidator(str), AfterValidator(usable_as_folder)]
     defaults: Annotated[dict[str, Any], BeforeValidator(lambda block: block or {})] = {}  # noqa: RUF012
     grid: Annotated[
@@ -58,7 +61,7 @@ class Grid(Analysis):
 
 
 class Trial(Grid):
-    """A grid after `--set`."""
+    """A grid that `--set` has changed. Its analysis blocks may name runs that it does not have."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Request:
 
 
 def load_grid(text: str, overrides: Overrides = (), name: str | None = None) -> tuple[Grid, Path]:
-    """The grid with this path or shipped name after `KEY=VALUE` overrides, and the path of its file."""
+    """Reads the grid with this path or shipped name, and applies `--set` overrides. Returns it and its file's path."""
     path = file_or_shipped("grid", text, GRIDS)
     content = read_yaml(path)
     if content.get("name") in (None, ""):
@@ -100,7 +103,10 @@ def _parse_override(text: str) -> tuple[str, Any]:
 
 
 def expand(grid: Grid, path: Path) -> Iterator[Request]:
-    """Blocks add up and a block's lists multiply. A setting that a method lacks is dropped for it."""
+    """Yields a request for each run of the grid.
+
+    Blocks add up and a block's lists multiply. A setting that a method lacks is dropped for it.
+    """
     blocks = list(_blocks(grid, path))
     corpus, encoder = (cache(partial(find, beside=path.parent)) for find in (locate, locate_encoder))
     file = cache(partial(_locate_file, beside=path.parent))
@@ -128,7 +134,7 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
 
 
 def _look_up(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
-    """What a setting names, or an error that says where the grid names it."""
+    """Returns `find(text)`. If that raises an `InputError`, the message gains the place where the grid sets `key`."""
     try:
         return find(text)
     except InputError as error:
@@ -136,6 +142,7 @@ def _look_up(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
 
 
 def _blocks(grid: Grid, path: Path) -> Iterator[dict[str, list[Any]]]:
+    """Yields each block's values by setting, with the defaults filled in. Refuses a grid with too many runs."""
     count = 0
     for block in grid.grid:
         axes = _axes(grid.defaults | block, path)
@@ -159,7 +166,7 @@ def _check_keys(blocks: Sequence[dict[str, Any]], methods: Sequence[NamedMethod]
 
 
 def _axes(block: dict[str, Any], path: Path) -> dict[str, list[Any]]:
-    """Each setting's values. A plain list is a single value."""
+    """Lists the values that each setting takes in a block. The list of `test` or `words` is a single value."""
     axes = {}
     for key, value in ({"test": "all"} | block).items():
         values = value if isinstance(value, list) else [value]

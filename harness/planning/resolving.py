@@ -29,7 +29,10 @@ _REFERENCE_REVISION = 3  # raise it when a reference gains a column, or one is w
 
 
 def resolve(grid: Grid, path: Path) -> Sweep:
-    """Reads or checks every corpus and encoder that the grid names. Equal runs merge, and share their test sets."""
+    """Turns a grid into a sweep, reading or checking every corpus and encoder that it names.
+
+    Equal runs merge, and share their test sets.
+    """
     requests = list(expand(grid, path))
     resolver = _Resolver()
     runs: dict[str, Run] = {}
@@ -50,7 +53,7 @@ def resolve(grid: Grid, path: Path) -> Sweep:
 
 
 class _Resolver:
-    """Loads each corpus once, however many runs name it."""
+    """Turns requests into runs. It loads each corpus and makes each check once, however many runs need it."""
 
     def __init__(self) -> None:
         self._named: dict[str, tuple[str, str]] = {}
@@ -65,6 +68,7 @@ class _Resolver:
         self._check_words = cache(lambda source, words: check_words([self._corpus(source).corpus], words, "words"))
 
     def run(self, request: Request) -> Run:
+        """Checks a request, pins its inputs by their content, and gives it its id."""
         method, settings = request.method, request.settings.resolved()
         cls = method.cls
         inputs = {key: self._corpus(source).digest for key, source in _given(settings, CORPUS_SETTINGS)}
@@ -102,12 +106,13 @@ class _Resolver:
             check_words([self._corpus(source).corpus for source in sorted(sources)], words, "curves")
 
     def check_answer_files(self, runs: Iterable[Run]) -> None:
-        """Each file against all the sets that the grid scores it on."""
+        """Checks each answer file against all the sets that the grid scores it on."""
         for same in grouped((run for run in runs if ANSWERS in run.inputs), lambda run: run.method).values():
             sources = dict.fromkeys(test.source for run in same for test in run.tests)
             check_answers(Path(same[0].settings[ANSWERS]), [*map(self._corpus, sources)])
 
     def counts(self, runs: Iterable[Run]) -> dict[str, dict[str, int]]:
+        """Counts the instances of each corpus that the runs use, by part of speech."""
         sources: list[str | None] = []
         for run in runs:
             sources += [run.settings.get("train"), *(test.source for test in run.scored_sets())]
@@ -117,6 +122,7 @@ class _Resolver:
         check_pair_count(selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha)
 
     def _check_name(self, name: str, inputs: dict[str, str]) -> None:
+        """Refuses two different methods with one name."""
         meaning = (name, inputs.get(CODE, ""), inputs.get(ANSWERS, ""))
         if self._methods.setdefault(name.lower(), meaning) != meaning:
             raise InputError(
@@ -124,6 +130,7 @@ class _Resolver:
             )
 
     def _check_senses(self, method: NamedMethod, settings: dict[str, Any], sources: Sequence[str]) -> None:
+        """Refuses a corpus without an inventory, unless the method can take its senses from training."""
         needs_dictionary = method.cls.reads_glosses or "train" not in settings
         for source in sources:
             if needs_dictionary and not len(self._corpus(source).corpus.inventory):
@@ -133,13 +140,17 @@ class _Resolver:
                 )
 
     def _check_gold(self, source: str, train: str | None, words: tuple[str, ...] | None) -> None:
+        """Refuses a corpus whose gold keys are not from its inventory."""
         data = self._corpus(source)
         if source not in CORPORA or not len(data.corpus.inventory):
             with_senses = data.with_senses_of(self._corpus(train or source))
             check_inventory(Selection(words).for_testing(with_senses), source)
 
     def _check_pos(self, method: NamedMethod, settings: dict[str, Any], sources: Sequence[str]) -> None:
-        """A method that learns each word apart would take `bank` and `bank.n` for two, and learn nothing."""
+        """Refuses corpora of which only some have parts of speech.
+
+        A method that learns each word apart would take `bank` and `bank.n` for two, and learn nothing.
+        """
         if not settings.get("train") or method.cls.reads_glosses:
             return
         names = {self._has_pos(source): corpus_name(source) for source in sources}
@@ -150,7 +161,10 @@ class _Resolver:
             )
 
     def _describe_test_set(self, source: str, seen: tuple[str | None, Shown], selection: Selection) -> TestSet:
-        """`seen` is the training corpus's digest, and what the method is shown of the inventory."""
+        """Pins a test or dev set by its content.
+
+        `seen` is the training corpus's digest, and what the method is shown of the inventory.
+        """
         data, name = self._corpus(source), corpus_name(source)
         self._check_words(source, selection.words)
         if name == POOLED:
@@ -165,7 +179,10 @@ class _Resolver:
 
 
 def _check_own_values(method: NamedMethod, settings: dict[str, Any], inputs: dict[str, str]) -> None:
-    """A setting becomes a cell of a table, and a part of an id that is the same on every machine."""
+    """Refuses a setting of a user's method that is a mapping or an absolute path.
+
+    A setting becomes a cell of a table, and a part of an id that is the same on every machine.
+    """
     for key, value in settings.items():
         if isinstance(value, dict):
             raise InputError(f"{method.name}: '{key}' needs to be a number, text, a truth value or a list of them.")
@@ -174,4 +191,5 @@ def _check_own_values(method: NamedMethod, settings: dict[str, Any], inputs: dic
 
 
 def _given(settings: dict[str, Any], keys: Iterable[str]) -> list[tuple[str, str]]:
+    """The key and value of each of these settings that is set."""
     return [(key, settings[key]) for key in keys if settings.get(key)]

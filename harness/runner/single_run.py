@@ -57,7 +57,7 @@ def download(runs: Iterable[Run]) -> None:
 
 
 def carry_out(run: Run, context: Context) -> None:
-    """Continues from whatever the run's folder holds."""
+    """Fits the run's method and scores each set that has no scores yet, continuing from what its folder holds."""
     folder = context.folder
     unscored = [test for test in run.scored_sets() if not folder.scores_path(test).is_file()]
     if not unscored:
@@ -76,7 +76,10 @@ def carry_out(run: Run, context: Context) -> None:
 
 
 def fitted_method(run: Run, context: Context, *, save: bool = False) -> AnyMethod:
-    """A run that has its weights is not trained again. With `save`, what a user's `fit` learns joins them."""
+    """Returns the run's method, ready to score. A run that has its weights is not trained again.
+
+    With `save`, what a user's `fit` learns is saved with the weights.
+    """
     method = _method(run, context)
     if (train := run.load("train")) is not None:
         fit = partial(fit_once, method, save=save) if has_own_fit(type(method)) else method.fit
@@ -85,7 +88,10 @@ def fitted_method(run: Run, context: Context, *, save: bool = False) -> AnyMetho
 
 
 def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
-    """An epoch is chosen on the instances behind the report's dev F1, which leaves out any that were trained on."""
+    """Loads the dev set that `fit` is given.
+
+    An epoch is chosen on the instances behind the report's dev F1, which leaves out any that were trained on.
+    """
     if (whole := run.load("dev")) is None:
         return None
     dev = Selection.of(run.settings).for_testing(whole)
@@ -99,7 +105,10 @@ def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
 
 
 def check_can_score(run: Run, folder: RunFolder) -> None:
-    """Training again might give other weights than those behind the scores that are stored, and costs as much."""
+    """Refuses a run that has scores and has lost its weights.
+
+    Training again might give other weights than those behind the stored scores, and costs as much as a new run.
+    """
     if class_of(run, folder).trains_weights and folder.has_scores() and not folder.weights.exists():
         raise InputError(
             "Its weights are gone, so it cannot score anything new. "

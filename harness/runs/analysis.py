@@ -45,6 +45,8 @@ ComparedWith = Annotated[
 
 
 class AnalysisBlock(Strict):
+    """The base class of the blocks. An unknown key is reported with the nearest valid one."""
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, content: Any) -> Any:
@@ -54,6 +56,8 @@ class AnalysisBlock(Strict):
 
 
 class Ensemble(AnalysisBlock):
+    """An item of `ensembles`: the runs that `members` matches, combined for each value of the `per` settings."""
+
     name: FileName
     members: Filter
     per: Names = Field(default_factory=list)
@@ -61,11 +65,15 @@ class Ensemble(AnalysisBlock):
 
 
 class Select(AnalysisBlock):
+    """The `select` block: chooses the values of the `over` settings that have the best dev F1."""
+
     over: Annotated[Names, Field(min_length=1)]
     per: Names | None = None  # null: every other setting, so that only seeds are averaged
 
 
 class Comparison(AnalysisBlock):
+    """An item of `comparisons`: a paired significance test of the systems `a` against the systems `b`."""
+
     question: str
     a: Filter
     b: ComparedWith
@@ -74,7 +82,10 @@ class Comparison(AnalysisBlock):
 
 
 class Layout(AnalysisBlock):
-    """A table. Its axes are settings, `dataset` and `measure`; one that varies and has no place joins the rows."""
+    """An item of `tables`: the layout of a results table.
+
+    Its axes are settings, `dataset` and `measure`. One that varies and has no place joins the rows.
+    """
 
     name: FileName
     title: str | None = None
@@ -91,11 +102,15 @@ class Layout(AnalysisBlock):
 
 
 class EstimatedCost(AnalysisBlock):
+    """The FLOPs that a published system's training is estimated to have taken."""
+
     operations: Annotated[float, Field(gt=0, allow_inf_nan=False)]  # of training
     basis: str  # the facts that it is derived from
 
 
 class PublishedResult(AnalysisBlock):
+    """One system's published F1 on each test set."""
+
     settings: dict[str, Value]
     f1: dict[str, float]
     caveat: str | None = None
@@ -118,6 +133,8 @@ class Publication(Strict):
 
 
 class Analysis(Strict):
+    """All the analysis blocks of a grid. They are saved with the sweep, and affect no run's id."""
+
     overlap: Literal["exclude", "keep"] = "exclude"
     select: Select | None = None
     ensembles: Annotated[list[Ensemble], BeforeValidator(_blocks)] = Field(default_factory=list)

@@ -10,6 +10,8 @@ from harness.runs.results import RunFolder
 
 
 class Progress(NamedTuple):
+    """How far a run has got, as shown while it runs."""
+
     step: int
     steps: int
     loss: float | None  # None for work that trains nothing
@@ -20,6 +22,8 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
+    """What a method is given besides its settings: its run's folder, how to run, and callbacks to the launcher."""
+
     folder: RunFolder
     inputs: Mapping[str, str]  # the digest or commit behind each setting that names a corpus or an encoder
     execution: Execution

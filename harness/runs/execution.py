@@ -10,6 +10,8 @@ Precision = Literal["fp32", "fp16", "bf16"]
 
 
 class Execution(Strict):
+    """A site's options for precision, parallelism and checkpoints."""
+
     strategy: Literal["ddp", "zero1", "zero2", "zero3"] = "ddp"
     precision: Literal["auto", Precision] = "auto"
     compile: bool = True  # false: no torch.compile, Triton kernels or CUDA graphs

@@ -16,6 +16,7 @@ _SOURCES = ("encoder", "gloss_encoder", "train", "dev")
 
 
 def listed(value: Any) -> Any:
+    """Wraps a single value in a list. A list or tuple is returned as it is."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -25,6 +26,7 @@ Filter = Annotated[list[Clause], BeforeValidator(listed), Field(min_length=1)]
 
 
 def parse_filter(text: str) -> Filter:
+    """Parses a filter as the command line writes it, such as `method=[mfs,random],seed=1`."""
     clause = {}
     for term in re.split(r"[,\s]+(?=[\w-]+\s*=)", text.strip()):
         key, equals, value = (part.strip() for part in term.partition("="))
@@ -35,21 +37,27 @@ def parse_filter(text: str) -> Filter:
 
 
 def describe(clause: Mapping[str, Any]) -> str:
+    """Formats settings or a clause for a message, as in `method=mfs|random, seed=1`."""
     return ", ".join(f"{key}={'|'.join(map(value_text, listed(values)))}" for key, values in clause.items())
 
 
 def value_text(value: Any) -> str:
+    """Formats a setting's value as a grid would write it."""
     if value is None:
         return "null"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def keys_of(clauses: Sequence[Clause]) -> set[str]:
+    """The settings that a filter names."""
     return {key for clause in clauses for key in clause}
 
 
 def matches(clauses: Sequence[Clause], settings: Mapping[str, Any]) -> bool:
-    """A setting that a run lacks counts as null. In a clause that names methods it is dropped, as in a grid."""
+    """Whether a run with these settings matches the filter.
+
+    A setting that a run lacks counts as null. In a clause that names methods it is dropped, as in a grid.
+    """
     return any(
         all(
             any(is_value(key, wanted, settings.get(key)) for wanted in values)
@@ -76,6 +84,7 @@ def is_value(key: str, wanted: Any, value: Any) -> bool:
 
 
 def check_keys(keys: Iterable[str], known: Collection[str], where: str) -> None:
+    """Refuses a key that is not a known setting."""
     for key in keys:
         if key not in known:
             raise InputError(f"{where}: {unknown('setting', key, sorted(known))}")

@@ -51,7 +51,10 @@ def renamed_keys(runs: tuple[Run, ...], results: Results) -> dict[str, str]:
 
 
 def _stem(test: TestSet, index: dict[str, str], results: Results) -> str:
-    """A set that no saved sweep has any more, such as a file before it was edited, gives up the plain name."""
+    """Chooses the name of a set's key file, without its suffix. It has the digest only if the plain name is contested.
+
+    A set that no saved sweep has any more, such as a file before it was edited, gives up the plain name.
+    """
     namesakes = {known for stem, known in index.items() if stem in (test.name, _long_stem(test.name, known))}
     namesakes.discard(test.digest)
     contested = namesakes and namesakes & _digests_in_use(results).get(test.name, set())
@@ -71,6 +74,7 @@ def _digests_in_use(results: Results) -> dict[str, set[str]]:
 
 @lru_cache(maxsize=1)
 def _read_digests(sweeps: tuple[tuple[Path, tuple[int, int]], ...]) -> dict[str, set[str]]:
+    """Reads the sets' digests from these sweeps. Each path comes with its inode and time, to key the cache."""
     digests = defaultdict(set)
     for path, _ in sweeps:
         for run in (read_json(path) or {}).get("runs", ()):

@@ -9,12 +9,13 @@ from typing import Any
 from harness.core.files import digest, file_digest
 
 _PACKAGES = ("wsd-harness", "torch", "transformers", "tokenizers", "accelerate", "deepspeed", "numpy", "scipy")
-_READ_ONLY_CODE = ("reporting/", "evaluation/")  # the packages that read scores and make none
+_SCORE_READERS = ("reporting/", "evaluation/")  # the packages that read scores and make none
 PRIVATE_FACTS = ("host",)  # which stay out of a release
 
 
 @cache
 def environment() -> dict[str, Any]:
+    """The code's hash, the host, and the versions of Python and the main libraries."""
     installed = {package: next(iter(metadata.distributions(name=package)), None) for package in _PACKAGES}
     return {
         "code": code_digest(),
@@ -28,4 +29,4 @@ def code_digest() -> str:
     """A hash of the code that makes scores. Code that only reads them is left out."""
     package = Path(__file__).parent.parent
     files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
-    return digest({name: file_digest(path) for name, path in files.items() if not name.startswith(_READ_ONLY_CODE)})
+    return digest({name: file_digest(path) for name, path in files.items() if not name.startswith(_SCORE_READERS)})

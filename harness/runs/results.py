@@ -1,4 +1,4 @@
-"""The format of the results folder. It is the truth: reports and MLflow are rebuilt from it."""
+"""Reading and writing the results folder. It is the source of truth: reports and MLflow are rebuilt from it."""
 
 import json
 import os
@@ -23,6 +23,7 @@ _ORIGIN = ".grid.json"
 
 
 def read_versioned(path: Path | str) -> dict[str, Any] | None:
+    """Reads a JSON file that has a `format` number, and refuses a newer format. None if there is no file."""
     content = read_json(path)
     if content is not None and content.pop("format") > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer wsd-harness. Upgrade to open it.")
@@ -41,6 +42,8 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """One run's folder, `results/runs/<id>`, with readers and writers for the files in it."""
+
     path: Path
 
     @property
@@ -70,7 +73,7 @@ class RunFolder:
         return self.path / "log.txt"
 
     def refreshed(self, run: Run) -> Self:
-        """Itself, once this host has forgotten what it had cached of the folder, which another may have changed."""
+        """Drops what this host has cached of the folder, which another host may have changed, and returns it."""
         self.refresh_results(run)
         afresh(self.work_link)
         for large in (self.checkpoints, self.weights):
@@ -85,22 +88,23 @@ class RunFolder:
         refresh_folder(self.path, depth=1)
 
     def remove_checkpoints(self) -> None:
-        """With whatever a killed process left half written beside them."""
+        """Deletes the checkpoints, and any weights that a killed process left half written."""
         for path in (self.checkpoints, *self.weights.parent.glob(".weights.*")):
             shutil.rmtree(path, ignore_errors=True)
 
     def write_run(self, run: Run) -> None:
+        """Writes `run.json`, unless it exists."""
         path = self.path / "run.json"
         if read_versioned(path) is None:
             write_json(path, {"format": FORMAT_VERSION} | run.model_dump(mode="json", exclude={"tests", "dev"}))
 
     def read_run(self) -> Run | None:
-        """With no test sets, which belong to sweeps."""
+        """Reads `run.json`, if it exists. The run has no test sets, since those belong to sweeps."""
         content = read_versioned(self.path / "run.json")
         return None if content is None else Run.model_validate(content)
 
     def read_code(self) -> dict[str, list[str]] | None:
-        """For a user's own method, each module's path and text."""
+        """Reads the saved code of a user's own method: each module's path and text."""
         return read_json(self.path / "code.json")
 
     def write_code(self, sources: Mapping[str, tuple[str, str]]) -> None:
@@ -122,6 +126,7 @@ class RunFolder:
         return read_parquet(self.scores_path(test), ["answer"])["answer"]
 
     def is_finished(self, run: Run) -> bool:
+        """Whether the run has scores for all its test sets and its dev set."""
         # As text, since making paths would be most of the time that a large sweep takes to look at.
         return all(os.path.isfile(self._scores_name(test)) for test in run.scored_sets())  # noqa: PTH113
 
@@ -130,7 +135,7 @@ class RunFolder:
         return bool(self.stored_scores())
 
     def stored_scores(self) -> dict[str, Path]:
-        """By the digest of the test set."""
+        """The files of scores, by the digest of their test set."""
         return {path.stem: path for path in self.scores.glob("*.parquet")}
 
     def read_provenance(self) -> dict[str, Any]:
@@ -150,7 +155,7 @@ class RunFolder:
         (self.path / "failure.json").unlink(missing_ok=True)
 
     def read_metrics(self) -> list[dict[str, float]]:
-        """Points in order, each with a `step` and the figures measured at it."""
+        """Reads the training curve: points in order, each with a `step` and the figures measured at it."""
         return read_json_lines(self.path / "metrics.jsonl")
 
     def append_metrics(self, point: dict[str, float]) -> None:
@@ -167,19 +172,22 @@ class RunFolder:
 
 @dataclass(frozen=True)
 class Results:
+    """A results folder. It holds the runs, which sweeps share, the references, and a folder for each sweep."""
+
     path: Path
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.path.joinpath("runs", run_id))
 
     def reference_path(self, test: TestSet) -> Path:
+        """The path of a set's reference: its gold, and how each instance relates to the training data."""
         return self.path / "references" / f"{test.reference}.parquet"
 
     def imported_reference_path(self, test: TestSet) -> Path:
         return self.path / "references" / "imported" / f"{test.reference}.parquet"
 
     def find_reference(self, test: TestSet) -> Path:
-        """Someone else's gold serves only until a sweep here has read the corpus itself."""
+        """The path of the reference to use. An imported one serves only until a sweep here has read the corpus."""
         own, imported = self.reference_path(test), self.imported_reference_path(test)
         return imported if imported.is_file() and not own.is_file() else own
 
@@ -188,7 +196,10 @@ class Results:
         return self.path / "set-aside"
 
     def set_aside(self, folder: RunFolder, claim: int) -> RunFolder:
-        """Moves all that a run has made, so that it starts from nothing, and says where. The caller holds its claim."""
+        """Moves a run's files to `set-aside/`, so that it can be run again without losing the old results.
+
+        Returns their new folder. The caller must hold the run's claim.
+        """
         target = self.aside / f"{folder.path.name}-{time.strftime('%Y%m%d-%H%M%S')}-{claim}"
         target.mkdir(parents=True)
         # Scores go last: until then the run counts as finished, and its old weights are never taken for new ones.
@@ -230,16 +241,18 @@ class Results:
             write_json(self.sweep_folder(sweep.name) / _ORIGIN, sweep.origin.model_dump())
 
     def read_origin(self, name: str) -> Origin | None:
+        """Reads which grid file a sweep was planned from, if that was saved."""
         content = read_json(self.sweep_folder(name) / _ORIGIN)
         return None if content is None else Origin.model_validate(content)
 
     def read_sweep(self, name: str) -> Sweep:
+        """Reads a saved sweep, and refuses one whose runs a newer version wrote."""
         sweep = self.read_saved_sweep(name)
         self.check_formats(sweep.runs)
         return sweep
 
     def read_saved_sweep(self, name: str) -> Sweep:
-        """Without a look at its runs' folders."""
+        """Reads a saved sweep without looking at its runs' folders."""
         content = read_versioned(self.sweep_path(name))
         if content is None:
             if not self.sweep_names():

@@ -18,7 +18,25 @@ _OPTIONAL = {"item": "items", "round_answers": "round_answers"}  # stored column
 
 @dataclass(frozen=True)
 class Scores:
-    """An instance with no candidate, or only NaN scores, is unanswered."""
+    """A method's result on a corpus: one score for each (instance, candidate sense) pair. Higher is better.
+
+    An instance's answer is its best candidate. One with no candidate, or with only NaN scores, is unanswered.
+
+    Attributes:
+        kind: What the values are: "margin" (logits), "log-probability", or "votes" (counts or weights, not negative).
+            It decides how they become probabilities.
+        instances: The instances' ids.
+        senses: For each pair, the candidate's key. Of equal scores, the earlier candidate wins.
+        values: For each pair, its score.
+        offsets: Where each instance's pairs start, and where the last instance's end.
+        items: In a lexical sample, each instance's word as key files spell it.
+        round_answers: From a method that iterates, each instance's list of answers, by round.
+
+    Example:
+        candidates = corpus.candidates()
+        scores = wsd.Scores.of("votes", corpus, candidates, np.ones(len(candidates.senses)))
+        scores.answers()  # all candidates tie, so this is each instance's first sense
+    """
 
     kind: ScoreKind
     instances: pa.Array  # ids
@@ -30,6 +48,7 @@ class Scores:
 
     @classmethod
     def of(cls, kind: ScoreKind, corpus: Corpus, candidates: Candidates, values: np.ndarray) -> "Scores":
+        """Makes the scores of a corpus from `values`, which has one number for each pair of `candidates`."""
         if values.shape != candidates.senses.shape:
             raise ValueError(f"Expected {len(candidates.senses)} scores, one a candidate, and got {values.shape}.")
         senses = corpus.inventory.keys.take(candidates.senses)
@@ -70,6 +89,7 @@ class Scores:
             return weights / ragged.reduce(np.add, weights, self.offsets, empty=1.0)[self._owners]
 
     def to_table(self) -> pa.Table:
+        """Converts to the table that a run's folder stores, with a row for each instance."""
         offsets = pa.array(self.offsets, pa.int32())
         columns = {
             "instance": self.instances,

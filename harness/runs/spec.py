@@ -23,6 +23,8 @@ HEAD = "encoder_head"
 
 
 class TestSet(Strict):
+    """A corpus that a run is scored on, pinned by its content. `source` is its catalogue name or absolute path."""
+
     name: str
     source: str
     digest: str  # of the text without gold, which is what scores are keyed by
@@ -30,6 +32,8 @@ class TestSet(Strict):
 
 
 class Run(Strict):
+    """One method with one value for each of its settings, and the sets that it is scored on."""
+
     id: str
     method: str
     revision: int
@@ -39,6 +43,7 @@ class Run(Strict):
     dev: TestSet | None = None  # scored like a test set, so that settings can be chosen on it
 
     def scored_sets(self) -> tuple[TestSet, ...]:
+        """The test sets, and then the dev set if it is not among them."""
         return self.tests if self.dev is None or self.dev in self.tests else (*self.tests, self.dev)
 
     def named_settings(self) -> dict[str, Any]:
@@ -49,7 +54,7 @@ class Run(Strict):
         return {key: value for key, value in shown.items() if key not in (CODE, ANSWERS)}
 
     def load(self, setting: str) -> Labelled | None:
-        """The whole corpus that `train` or `dev` names, as it was when the run was planned."""
+        """Loads the whole corpus that the setting `train` or `dev` names, and refuses one that has changed."""
         if not self.settings.get(setting):
             return None
         data = load(self.settings[setting])
@@ -58,11 +63,11 @@ class Run(Strict):
         return data.with_senses_of(data) if setting == "train" else self._with_senses(data)
 
     def load_test(self, test: TestSet) -> Labelled:
-        """The instances that the run is scored on, as they were when it was planned."""
+        """Loads the instances of a set that the run is scored on, which `words` may narrow."""
         return Selection.of(self.settings).for_testing(self.load_whole(test))
 
     def load_whole(self, test: TestSet) -> Labelled:
-        """A test set with all its words."""
+        """Loads a set with all its words, and refuses one that has changed since the run was planned."""
         data = load(test.source)
         if data.corpus.digest != test.digest:
             raise InputError(f"{test.source} has changed since the sweep was planned. Sweep again.")
@@ -85,6 +90,8 @@ class Origin(Strict):
 
 
 class Sweep(Strict):
+    """A resolved grid, as `sweep.json` stores it: its runs, and what to compute from them."""
+
     name: str
     origin: Origin | None = Field(default=None, exclude=True)  # saved in a file of its own
     runs: tuple[Run, ...]
@@ -94,5 +101,9 @@ class Sweep(Strict):
 
 
 def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:
+    """Makes a run's id from the method's name and a hash of all that decides the result.
+
+    A setting that names a corpus, an encoder or a file counts by its content, which `inputs` gives.
+    """
     deciding = {key: value for key, value in (settings | inputs).items() if value is not None}
     return f"{method}-{digest(method, revision, deciding)[:12]}"

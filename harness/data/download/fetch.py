@@ -27,15 +27,16 @@ OnProgress = Callable[[str, int, int | None], None]
 
 
 class _Unusable(Exception):
-    """One source cannot supply one file. The next may."""
+    """Raised when one source cannot supply one file. The next source is then tried."""
 
 
 def fetch(
     wanted: Sequence[Download], folder: Path, sources: Sequence[str], on_progress: OnProgress
 ) -> Iterator[tuple[Download, bool]]:
-    """Yields each file that is in place, and whether it is new. The rest are reported together at the end.
+    """Downloads the files that `folder` lacks. Yields each file that is in place, and whether it is new.
 
-    `sources` are folders, archives and mirrors to use in place of the public addresses.
+    `sources` are folders, archives and mirrors to use in place of the public addresses. The files that could not be had
+    are reported together, in an `InputError` at the end.
     """
     if absent := [each for each in sources if not _is_url(each) and not Path(each).exists()]:
         raise InputError(f"--from {absent[0]}: no such folder or archive.")
@@ -96,7 +97,10 @@ def _download(scratch: Path, on_progress: OnProgress, url: str) -> Path | Except
 
 
 def _places(source: str, download: Download) -> list[str]:
-    """A mirror is laid out like the data folder. A folder may hold the file, or its usual archive, at any depth."""
+    """Lists the paths or addresses at which a source may have the file.
+
+    A mirror is laid out like the data folder. A folder may hold the file, or its usual archive, at any depth.
+    """
     if _is_url(source):
         is_archive = _file_name(source).endswith(_ARCHIVES)
         return [source if is_archive else f"{source.rstrip('/')}/{download.path.as_posix()}"]
@@ -105,6 +109,7 @@ def _places(source: str, download: Download) -> list[str]:
 
 
 def _extract(download: Download, file: Path, aside: Path) -> None:
+    """Writes to `aside` the first copy in `file` that has the right checksum."""
     cause = "does not hold it"
     with closing(_copies(download.path.name, file)) as copies:
         try:
@@ -121,6 +126,7 @@ def _extract(download: Download, file: Path, aside: Path) -> None:
 
 
 def _copies(name: str, file: Path) -> Generator[IO[bytes], None, None]:
+    """Yields the file itself if it has this name, or else each member of the archive that has."""
     if not file.is_file():
         return
     if file.name == name:

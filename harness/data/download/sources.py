@@ -26,6 +26,8 @@ _NLTK_PACKAGES = {
 
 
 class Download(NamedTuple):
+    """One file that `wsd data fetch` can get."""
+
     path: Path  # under the data folder
     sha256: str
     urls: tuple[str, ...]  # of the file, or of an archive that holds it; tried in order
@@ -33,6 +35,7 @@ class Download(NamedTuple):
     hint: str = ""
 
     def matches(self, file: Path) -> bool:
+        """Whether `file` has the published checksum."""
         try:
             return (members_digest(file, self.members) if self.members else file_digest(file)) == self.sha256
         except (TooLarge, zipfile.BadZipFile, zlib.error, EOFError):
@@ -40,6 +43,7 @@ class Download(NamedTuple):
 
 
 def members_digest(file: Path, patterns: tuple[str, ...]) -> str:
+    """The SHA-256 of the names and contents of a zip's members that match these patterns."""
     total = hashlib.sha256()
     with open_zip(file) as archive:
         for name in sorted(name for name in archive.namelist() if any(fnmatch(name, each) for each in patterns)):
@@ -50,7 +54,7 @@ def members_digest(file: Path, patterns: tuple[str, ...]) -> str:
 
 
 def downloads(names: list[str]) -> list[Download]:
-    """What these corpora need, their inventories included. No names means everything."""
+    """Lists the files that these corpora need, their inventories included. No names means every corpus."""
     known = _by_name()
     for name in names:
         if name.lower() not in known:

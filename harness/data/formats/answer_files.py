@@ -28,7 +28,10 @@ _MOST_MISPLACED, _FEWEST_MISPLACED = 0.1, 3
 
 @dataclass(frozen=True)
 class AnswerSheet:
-    """What is known of a test set's instances: from its corpus, from its gold, or from both."""
+    """What is known of a test set for reading answers to it: its instances' ids, and the senses of each.
+
+    It comes from the set's corpus, from its gold, or from both.
+    """
 
     name: str
     senses: Mapping[str, Sequence[str]]  # for each instance id, its candidates or its gold
@@ -43,31 +46,39 @@ class AnswerSheet:
         return cls(corpus.name, senses, corpus.items() is not None, of_lemma)
 
     def with_gold(self, gold: Mapping[str, Sequence[str]]) -> "AnswerSheet":
-        """An inventory that lacks an instance's gold says nothing about its answers."""
+        """Adds each instance's gold keys to its senses.
+
+        Where the inventory lacks an instance's gold, it says nothing about the answers, so `of_lemma` drops the
+        instance.
+        """
         senses = {name: list(dict.fromkeys([*keys, *self.senses[name]])) for name, keys in gold.items()}
         of_lemma = {name: keys for name, keys in self.of_lemma.items() if not set(keys).isdisjoint(gold[name])}
         return AnswerSheet(self.name, senses, self.lexical_sample, of_lemma)
 
     @cached_property
     def keys(self) -> dict[str, None]:
+        """Every sense of the set, as an ordered set."""
         return dict.fromkeys(key for keys in self.senses.values() for key in keys)
 
     @cached_property
     def notations(self) -> Counter[str | None]:
+        """How many of the set's senses are in each of WordNet's notations. None counts the rest."""
         return Counter(notation_of(key) for key in self.keys if key not in SPECIAL_TAGS)
 
     @cached_property
     def is_wordnet(self) -> bool:
+        """Whether most of the set's senses are WordNet's."""
         return 2 * self.notations[None] < self.notations.total()
 
 
 def candidate_keys(corpus: Corpus, rule: CandidateRule = "lemma-pos") -> list[list[str]]:
+    """For each instance, the list of its candidates' keys."""
     candidates = corpus.candidates(rule)
     return pa.LargeListArray.from_arrays(candidates.offsets, corpus.inventory.keys.take(candidates.senses)).to_pylist()
 
 
 class _SenseNormaliser:
-    """Spells answers as a set does: in its letter case and its notation of WordNet, with any word in front."""
+    """Respells a file's senses as the test set does: in its letter case and notation, with any word in front."""
 
     def __init__(self, sheet: AnswerSheet, written: Collection[str], path: Path) -> None:
         self._sheet = sheet
@@ -89,7 +100,7 @@ class _SenseNormaliser:
                 self._match_offsets_as_written(path)
 
     def _match_offsets_as_written(self, path: Path) -> None:
-        """For a set that names its senses by the offsets of a WordNet other than 3.0."""
+        """Matches offsets without looking them up, for a set whose offsets are from a WordNet other than 3.0."""
         if 2 * len(self._given) > len(self._plain):
             raise InputError(f"{path} has senses of WordNet 3.0, and {self._sheet.name} has those of another version.")
         keys = {address: key for key in self._sheet.keys if (address := offset_address(key))}
@@ -97,6 +108,7 @@ class _SenseNormaliser:
         self._foreign = set()
 
     def normalise(self, name: str, sense: str, *, alone: bool) -> str:
+        """Respells one answer for the instance `name`. `alone` says that it is the only sense on its line."""
         if (plain := self._plain.get(sense)) is None:
             return sense
         if plain in self._spellings:
@@ -115,7 +127,7 @@ class _SenseNormaliser:
         return sense if self._sheet.lexical_sample else plain
 
     def _in_synset(self, name: str, sense: str) -> str:
-        """A synset stands for the sense that the instance's word has in it."""
+        """Finds the sense that the instance's word has in the synset that `sense` names."""
         if (address := self._given.get(sense)) is None:
             raise ValueError(f"WordNet 3.0 has no '{sense[:80]}'. Other versions have other offsets, names and keys")
         own = self._sheet.senses[name]
@@ -128,22 +140,25 @@ class _SenseNormaliser:
 
 
 def word_of(key: str) -> str | None:
-    """The lemma, in a key that shows it."""
+    """The lemma that a sense key shows, as `bank%1:14:00::` and `bank.n#1` do. None for a key that shows none."""
     if "%" in key:
         return key.partition("%")[0].lower()
     return key.rpartition(QUALIFIER)[0].lower().rsplit(".", 1)[0] or None
 
 
 class SystemAnswers(NamedTuple):
+    """The answers that one file gives for one test set."""
+
     file: KeyFile
     prefix: str  # a file for a union such as `all` puts the set's name before each id
     weights: dict[str, Weights]  # by the set's ids, with senses as the set spells them
 
     def where(self, name: str) -> str:
+        """Names the file and line that answer an instance, for an error message."""
         return self.file.where(self.prefix + name)
 
     def check_whole(self) -> None:
-        """Runs and paired tests know only answered and unanswered instances."""
+        """Refuses a partly attempted instance. Runs and paired tests know only answered and unanswered ones."""
         for name, weights in self.weights.items():
             if sum(weights.values()) < 1 - 1e-6:
                 raise InputError(
@@ -153,7 +168,7 @@ class SystemAnswers(NamedTuple):
 
 
 def read_answers(path: Path, sheet: AnswerSheet) -> SystemAnswers:
-    """Refuses a file that is for another set, or whose senses cannot be understood."""
+    """Reads a file's answers for one set. Refuses a file that is for another set, or whose senses are unknown."""
     file = KeyFile.read(path, if_unclear=sheet.lexical_sample)
     if not file.lines:
         raise InputError(f"{path} is empty.")
@@ -168,7 +183,7 @@ def read_answers(path: Path, sheet: AnswerSheet) -> SystemAnswers:
 
 
 def warn_of_strays(by_set: Sequence[SystemAnswers], sets: str) -> None:
-    """Of the lines of one file that none of its test sets uses."""
+    """Warns of the lines that no test set uses. `by_set` holds one file's answers for each of the `sets`."""
     file = by_set[0].file
     used = {each.prefix + name for each in by_set for name in each.weights}
     if strays := [name for name, line in file.lines.items() if line.fields and name not in used]:
@@ -179,13 +194,17 @@ def warn_of_strays(by_set: Sequence[SystemAnswers], sets: str) -> None:
 
 
 def _prefixes(file: KeyFile, sheet: AnswerSheet) -> list[str]:
-    """Those under which the file has ids of the set. WordNet's senses show their word, so they find a renamed set."""
+    """Lists the prefixes under which the file has ids of the set, the likeliest first.
+
+    WordNet's senses show their word, so for them any prefix is tried, which finds a renamed set.
+    """
     found = {name.partition(".")[0] + "." for name in file.lines if name.partition(".")[2] in sheet.senses}
     likely = [each for each in (f"{sheet.name}.", "") if any(each + name in file.lines for name in sheet.senses)]
     return list(dict.fromkeys([*likely, *(sorted(found) if sheet.is_wordnet else ())]))
 
 
 def _read_weights(file: KeyFile, prefix: str, sheet: AnswerSheet) -> dict[str, Weights]:
+    """Reads the shares of each instance that the file answers under this prefix."""
     splitter = WeightSplitter(sheet.keys)
     written = {name: splitter.split(file, prefix + name) for name in sheet.senses if prefix + name in file.lines}
     normaliser = _SenseNormaliser(sheet, {sense for line in written.values() for sense, _ in line}, file.path)
@@ -219,7 +238,7 @@ def _shares(line: list[tuple[str, float | None]], lexical_sample: bool) -> Weigh
 
 
 def _wrong_set_reason(answered: SystemAnswers, sheet: AnswerSheet) -> str | None:
-    """Why the answers cannot be for this set. Sets reuse ids, so only the senses can tell."""
+    """Says why the answers cannot be for this set, or returns None. Sets reuse ids, so only the senses can tell."""
     answers = [(name, key) for name, weights in answered.weights.items() for key in weights]
     # A lexical sample files phrasal senses, such as call_for, under their head word.
     words = {} if sheet.lexical_sample else {key: word for key in sheet.keys if (word := word_of(key))}

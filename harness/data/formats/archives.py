@@ -11,12 +11,18 @@ MAX_MEMBERS = 100_000
 
 
 class TooLarge(Exception):
+    """Raised for an archive that would unpack to more bytes or files than the limits allow."""
+
     def __str__(self) -> str:
         return f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes or {MAX_MEMBERS:,} files"
 
 
 def open_zip(file: Path) -> zipfile.ZipFile:
-    """`zipfile` reads no more than a member declares, but takes bzip2 and LZMA blocks whole, whatever their size."""
+    """Opens a zip file, after checking that it is safe to unpack.
+
+    `zipfile` reads no more than a member declares, so the declared sizes can be trusted. The exceptions are bzip2 and
+    LZMA, whose blocks it unpacks whole, so those are refused.
+    """
     archive = zipfile.ZipFile(file)
     listed = archive.infolist()
     too_large = len(listed) > MAX_MEMBERS or sum(each.file_size for each in listed) > MAX_UNPACKED_BYTES
@@ -28,7 +34,7 @@ def open_zip(file: Path) -> zipfile.ZipFile:
 
 
 def members_named(name: str, file: Path) -> Iterator[IO[bytes]]:
-    """The content of each member with this file name, at any depth."""
+    """Yields a stream for each member of a zip or tar archive that has this file name, at any depth."""
     if zipfile.is_zipfile(file) and not tarfile.is_tarfile(file):
         with open_zip(file) as archive:
             yield from (archive.open(each) for each in archive.namelist() if each.rpartition("/")[2] == name)

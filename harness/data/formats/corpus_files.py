@@ -1,4 +1,4 @@
-"""A corpus file in any format, with the gold and senses that stand beside it."""
+"""Opening a corpus file in any format, with the gold and senses that stand beside it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +25,7 @@ LoadSenses = Callable[[], Inventory]  # called only for a file with no senses of
 
 
 def _cached(kind: str, files: list[Path | None], read: Callable[[], Tables]) -> Tables:
+    """Caches what `read` returns under the content of these files."""
     contents = [file_digest(file) if file and file.is_file() else None for file in files]
     return cached(kind, digest(_REVISION, contents), read)
 
@@ -58,7 +59,7 @@ def _dictionary(data: Path) -> Inventory | None:
 
 
 def _lexical_sample(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
-    """With no dictionary its senses come later, from a run's training corpus."""
+    """Opens a lexical sample. With no dictionary its senses come later, from a run's training corpus."""
     files: list[Path | None] = [data, lexical_sample.key_path(data)]
     tables = _cached("corpora", files, partial(lexical_sample.read_lexical_sample, data))
     labelled = Labelled.from_tables(name, tables, _dictionary(data) or Inventory.of([]))
@@ -67,6 +68,8 @@ def _lexical_sample(name: str, data: Path, default_senses: LoadSenses) -> Labell
 
 
 class _Format(NamedTuple):
+    """A corpus format: its file suffix, and its readers of a labelled corpus, of the text alone, and of its senses."""
+
     suffix: str
     labelled: Callable[[str, Path, LoadSenses], Labelled]
     text: Callable[[Path], Tables]
@@ -85,13 +88,16 @@ def _format(data: Path) -> _Format:
 
 
 def corpus_name(source: str) -> str:
-    """What results call a corpus."""
+    """The name that results give a corpus: its file's name without the format's suffix."""
     data = Path(source)
     return data.name[: len(data.name) - len(_format(data).suffix)] or data.name
 
 
 def is_corpus_file(path: Path, first_signs: tuple[str, ...] = ("<", "{", "[")) -> bool:
-    """By its name, or else by a first sign that the other kind of file, by default a key file, cannot start with."""
+    """Whether a file is a corpus, and not a key file or plain text.
+
+    It goes by the name, or else by a first character in `first_signs`, which the other kind cannot start with.
+    """
     if _format(path).suffix or path.suffix.lower() == ".xml":
         return True
     with _readable(), path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -99,11 +105,13 @@ def is_corpus_file(path: Path, first_signs: tuple[str, ...] = ("<", "{", "[")) -
 
 
 def open_labelled(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
+    """Opens a corpus file with its gold, through the cache."""
     with _readable():
         return _format(data).labelled(name, data, default_senses)
 
 
 def open_unlabelled(name: str, data: Path, default_senses: LoadSenses) -> Corpus:
+    """Opens a corpus file's text, with no need for gold. It is not cached."""
     with _readable():
         reader = _format(data)
         return Corpus.from_tables(name, reader.text(data), reader.own_senses(data) or default_senses())

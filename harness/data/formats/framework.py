@@ -21,6 +21,7 @@ def gold_path(data: Path) -> Path:
 
 
 def read_framework(data: Path) -> Tables:
+    """Reads `X.data.xml` and its gold keys into the tables of a `Labelled`."""
     gold = read_keys(gold_path(data))
     sentences, instances, lines = _parse(data)
     for name, line in lines.items():
@@ -32,6 +33,7 @@ def read_framework(data: Path) -> Tables:
 
 
 def read_framework_text(data: Path) -> Tables:
+    """Reads `X.data.xml` alone into the tables of a `Corpus`."""
     return Corpus.tables(*_parse(data)[:2])
 
 
@@ -61,7 +63,7 @@ def _parse(data: Path) -> tuple[list[Sentence], list[Instance], dict[str, str]]:
 
 
 def _sentences(data: Path) -> Iterator[etree._Element]:
-    """libxml2 limits depth and the growth of entities. It is given no leave to open a DTD or an external entity."""
+    """Yields each <sentence>. libxml2 limits depth and entity growth, and may open no DTD or external entity."""
     try:
         with data.open("rb") as file:
             for _, element in etree.iterparse(file, tag="sentence", resolve_entities="internal", load_dtd=False):
@@ -72,7 +74,7 @@ def _sentences(data: Path) -> Iterator[etree._Element]:
 
 
 def _tokens(sentence: etree._Element, data: Path) -> list[etree._Element]:
-    """A word that stands outside these would be missing from its sentence."""
+    """Returns a sentence's <wf> and <instance> elements. Text outside them is refused, since it would be lost."""
     tokens = list(sentence.iter("wf", "instance"))
     if "".join(_text(sentence).split()) != "".join("".join(map(_text, tokens)).split()):
         raise InputError(f"{data}, line {sentence.sourceline}: each word of a <sentence> needs one <wf> or <instance>.")

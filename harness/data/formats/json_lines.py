@@ -29,11 +29,14 @@ _POS_OF_TAG = {letter: pos for pos, letter in POS_LETTERS.items()} | {
 
 @dataclass(frozen=True)
 class JsonLine:
+    """One parsed line of a JSON Lines file, with checked access to its fields."""
+
     path: Path
     line: int
     fields: dict[str, Any]  # without those that are null or empty
 
     def fault(self, cause: str) -> InputError:
+        """Makes an error that names this file and line."""
         return InputError(f"{self.path}, line {self.line}: {cause}.")
 
     def required(self, field: str) -> Any:
@@ -42,16 +45,18 @@ class JsonLine:
         return self.fields[field]
 
     def text(self, field: str, default: str | None = None) -> str:
+        """Reads a field as text. It is required unless there is a `default`."""
         if default is not None and field not in self.fields:
             return default
         return self._text(self.required(field), field)
 
     def texts(self, field: str) -> list[str]:
-        """A list, or one text that stands for a list of one."""
+        """Reads a field as a list of texts. One text stands for a list of one."""
         value = self.fields.get(field, [])
         return [self._text(each, field) for each in (value if isinstance(value, list) else [value])]
 
     def pos(self) -> str:
+        """Reads the part of speech, mapping the usual tag sets to noun, verb, adj and adv."""
         tag = as_id(self.text("pos", NO_POS)).lower()
         return _POS_OF_TAG.get(tag, tag)
 
@@ -63,12 +68,15 @@ class JsonLine:
 
 
 def as_id(text: str) -> str:
-    """Key files separate their fields by spaces."""
+    """Replaces spaces by underscores, since key files separate their fields by spaces."""
     return text.replace(" ", "_")
 
 
 def read_records(path: Path, known: Sequence[str], aliases: Mapping[str, str]) -> Iterator[JsonLine]:
-    """An alias stands in for a field that the line lacks. Other fields are the user's own, and are passed over."""
+    """Yields the lines of a file whose fields are `known`.
+
+    An alias stands in for a field that the line lacks. Other fields are the user's own, and are passed over.
+    """
     # `splitlines` would also split at separators that JSON allows inside a string.
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if not line.strip():
@@ -106,7 +114,10 @@ def _parse(line: str) -> dict[str, Any]:
 
 
 def _decimal(text: str) -> int | str:
-    """pandas writes 2 as 2.0 in a column with gaps. Senses 1.1 and 1.10 differ, so other decimals stay as written."""
+    """Parses a JSON number that has a decimal point.
+
+    pandas writes 2 as 2.0 in a column with gaps. Senses 1.1 and 1.10 differ, so other decimals stay as written.
+    """
     return int(text[:-2]) if text.endswith(".0") else text
 
 
@@ -119,6 +130,7 @@ def _is_empty(value: Any) -> bool:
 
 @lru_cache(maxsize=256)
 def _check_spelling(given: tuple[str, ...], known: tuple[str, ...]) -> None:
+    """Refuses an unknown field whose name is close to that of a known field that is missing."""
     absent = [field for field in known if field not in given]
     for name in given:
         if name not in known and (near := difflib.get_close_matches(name, absent, n=1, cutoff=0.85)):

@@ -21,7 +21,7 @@ _KeyOf = Callable[[str, Instance, JsonLine], str]
 
 
 def read_jsonl(data: Path, inventory: Inventory | None) -> Tables:
-    """With no inventory, the senses are WordNet's."""
+    """Reads a file into the tables of a `Labelled`. With no inventory, the senses are WordNet's."""
     sentences, found = _parse(data)
     key_of = _wordnet_key if inventory is None else _key_finder(inventory)
     gold = {}
@@ -33,6 +33,7 @@ def read_jsonl(data: Path, inventory: Inventory | None) -> Tables:
 
 
 def read_jsonl_text(data: Path) -> Tables:
+    """Reads a file into the tables of a `Corpus`, ignoring any senses."""
     sentences, found = _parse(data)
     return Corpus.tables(sentences, [instance for instance, _ in found])
 
@@ -88,6 +89,7 @@ def _word_span(record: JsonLine, words: list[str]) -> tuple[int, int]:
 
 
 def _given_span(record: JsonLine, sentence: str | list[str], unit: str) -> tuple[int, int] | None:
+    """The target's span, if the line gives one in `target`, or in `start` and `end`."""
     target, start, end = (record.fields.get(field) for field in ("target", "start", "end"))
     if isinstance(target, list):
         span = target
@@ -114,6 +116,7 @@ def _check_target(record: JsonLine, spanned: str, span: tuple[int, int]) -> None
 
 
 def _only_occurrence(record: JsonLine, spans: list[tuple[int, int]], text: str | None) -> tuple[int, int]:
+    """Returns the target's span, and refuses a target that is in the sentence never or several times."""
     target = record.text("target")
     if not spans:
         raise record.fault(
@@ -139,7 +142,10 @@ def _wordnet_key(sense: str, instance: Instance, record: JsonLine) -> str:
 
 
 def _key_finder(inventory: Inventory) -> _KeyOf:
-    """A sense that the inventory lacks is kept, so that it is reported and counts as missed."""
+    """Returns a function from a line's sense id to its key in the inventory.
+
+    A sense that the inventory lacks is kept, so that it is reported and counts as missed.
+    """
     senses = [Sense(**row) for row in inventory.senses.to_pylist()]
     ids = [sense.key.removeprefix(word_name(sense.lemma, sense.pos) + QUALIFIER) for sense in senses]
     qualified = all(name != sense.key for name, sense in zip(ids, senses, strict=True))

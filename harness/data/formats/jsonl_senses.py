@@ -29,13 +29,16 @@ class _Line(NamedTuple):
 
 
 def senses_path(data: Path) -> Path | None:
-    """`A.test.jsonl` takes `A.test.senses.jsonl`, or `A.senses.jsonl`, or the folder's `senses.jsonl`."""
+    """Finds the inventory that goes with a corpus file.
+
+    `A.test.jsonl` takes `A.test.senses.jsonl`, or `A.senses.jsonl`, or the folder's `senses.jsonl`.
+    """
     shared = data.with_name(SENSES_FILE)
     return companion(data, f".{SENSES_FILE}") or (shared if shared.is_file() else None)
 
 
 def read_senses(path: Path) -> Tables:
-    """The tables of the inventory and of its concepts."""
+    """Reads a senses file into the tables of an inventory and of its concepts."""
     lines = _with_distinct_keys(list(_lines(path)))
     if not lines:
         raise InputError(f"{path} holds no sense.")
@@ -60,7 +63,10 @@ def _lines(path: Path) -> Iterator[_Line]:
 
 
 def _with_distinct_keys(lines: list[_Line]) -> list[_Line]:
-    """Where ids such as 1 and 2 start again for each word, keys get their word in front: figures count by key."""
+    """Puts each key's word in front of it if ids such as 1 and 2 start again for each word.
+
+    Figures count by key, so different senses must not share one.
+    """
     senses = [line.sense for line in lines]
     if len({(sense.key, sense.gloss) for sense in senses}) == len({sense.key for sense in senses}):
         return lines
@@ -71,7 +77,7 @@ def _with_distinct_keys(lines: list[_Line]) -> list[_Line]:
 
 
 def _concepts(lines: list[_Line]) -> dict[str, Concept]:
-    """By key. Lemmas that share one are synonyms."""
+    """Makes a concept for each key. Lemmas that share a key are synonyms."""
     sharing: dict[str, list[_Line]] = {}
     for line in lines:
         sharing.setdefault(line.sense.key, []).append(line)

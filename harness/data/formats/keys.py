@@ -31,6 +31,8 @@ def read_fields(path: Path) -> list[_Row]:
 
 
 class KeyLine(NamedTuple):
+    """One instance's line in a key file."""
+
     number: int
     item: str  # in a lexical sample, the word as the key spells it
     fields: list[str]  # the senses and their weights, as written
@@ -38,13 +40,18 @@ class KeyLine(NamedTuple):
 
 @dataclass(frozen=True)
 class KeyFile:
+    """A key file, split into lines and fields. Its senses and weights are not yet told apart."""
+
     path: Path
     lexical_sample: bool
     lines: dict[str, KeyLine]  # by instance id
 
     @classmethod
     def read(cls, path: Path, *, lexical_sample: bool | None = None, if_unclear: bool | None = None) -> "KeyFile":
-        """Without `lexical_sample` the lines decide the layout, and `if_unclear` does where they fit both."""
+        """Reads a key file.
+
+        Without `lexical_sample` the lines decide the layout, and `if_unclear` does where they fit both.
+        """
         rows = read_fields(path)
         if lexical_sample is None and (lexical_sample := _is_lexical_sample(rows, if_unclear)) is None:
             raise InputError(
@@ -67,6 +74,7 @@ class KeyFile:
         return cls(path, lexical_sample, lines)
 
     def where(self, name: str) -> str:
+        """Names the file and an instance's line, for an error message."""
         return f"{self.path}, line {self.lines[name].number}"
 
     def senses(self) -> dict[str, list[str]]:
@@ -85,12 +93,15 @@ class KeyFile:
 
 
 def read_keys(path: Path) -> dict[str, list[str]]:
-    """The senses of an all-words file. An id with nothing after it has an empty list."""
+    """Reads an all-words key file into each instance's senses. An id with nothing after it has an empty list."""
     return KeyFile.read(path, lexical_sample=False).senses()
 
 
 def _is_lexical_sample(rows: list[_Row], if_unclear: bool | None) -> bool | None:
-    """An id stands once in its column, while words and senses recur."""
+    """Guesses whether lines start with a word or with an id.
+
+    An id stands once in its column, while words and senses recur.
+    """
     pairs = [fields[:2] for _, fields in rows if len(fields) > 1]
     if all(len(fields) < 3 for _, fields in rows) or 2 * sum("%" in second for _, second in pairs) > len(pairs):
         return False

@@ -50,13 +50,13 @@ class ParsedInstance(NamedTuple):
 
 
 def key_path(data: Path) -> Path:
-    """`X.key`. Senseval-2 puts `X.key` beside `X.xml`."""
+    """The path of a corpus file's gold: `X.key` for `X`, and also for `X.xml`, as Senseval-2 has it."""
     plain = data.with_name(data.name + ".key")
     return data.with_suffix(".key") if data.suffix == ".xml" and not plain.is_file() else plain
 
 
 def read_lexical_sample(data: Path) -> Tables:
-    """Gold comes from the key file, or from the <answer> tags if there is none."""
+    """Reads a file into the tables of a `Labelled`. Gold comes from the key file, or else from <answer> tags."""
     entries, key = _parse(data), key_path(data)
     if key.is_file():
         file = KeyFile.read(key, lexical_sample=True)
@@ -76,6 +76,7 @@ def read_lexical_sample(data: Path) -> Tables:
 
 
 def read_lexical_sample_text(data: Path) -> Tables:
+    """Reads a file into the tables of a `Corpus`, ignoring any gold."""
     return _text_tables(_parse(data))
 
 
@@ -86,7 +87,10 @@ def _parse(data: Path) -> list[ParsedInstance]:
 
 
 def read_nltk_senseval(package: Traversable, *, test: bool) -> Tables:
-    """About a fifth is for testing. The split hangs on the text, so that a repeated context stays on one side."""
+    """Reads the training or the test split of NLTK's `senseval` package.
+
+    About a fifth is for testing. The split depends on the text, so that a repeated context stays on one side.
+    """
     entries = (entry for word in NLTK_WORDS for entry in _instances_in(package.joinpath(f"{word}.pos")))
     return _tables([entry for entry in entries if (seed_for("split", entry.words) % 5 == 0) == test])
 
@@ -129,6 +133,7 @@ def _instances_in(file: Traversable) -> Iterator[ParsedInstance]:
 
 
 def read_dictionary(path: Path) -> list[Sense]:
+    """Reads the senses and glosses of `X.dictionary.xml`."""
     senses = []
     for word in _read_lexelts(path, "sense"):
         for line, text in word.children:
@@ -149,7 +154,7 @@ def _gloss(sense: str) -> str:
 
 
 def _definition(gloss: str) -> str:
-    """Without examples, and without the brackets that WordNet's glosses have there."""
+    """Strips a gloss of its examples, and of the brackets that these dictionaries put around WordNet's glosses."""
     text = " ".join(_unescape(gloss).split())
     if text.startswith("(") and text.endswith(")"):
         text = text[1:-1]
@@ -157,6 +162,8 @@ def _definition(gloss: str) -> str:
 
 
 class Lexelt(NamedTuple):
+    """A <lexelt> element: one word, with its instances or its senses."""
+
     item: str
     lemma: str
     pos: str
@@ -164,6 +171,7 @@ class Lexelt(NamedTuple):
 
 
 def _read_lexelts(file: Traversable, child: str) -> Iterator[Lexelt]:
+    """Yields each <lexelt> of a file, with its elements that have the tag `child`."""
     content = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), _decode(file))
     content = _OWN_TAG.sub(lambda tag: tag[0].lower(), content)
     if "<lexelt" in content and (strays := _elements(child, content.partition("<lexelt")[0], 1)):
@@ -188,7 +196,7 @@ def _elements(tag: str, text: str, first_line: int) -> list[tuple[int, str]]:
 
 
 def _decode(file: Traversable) -> str:
-    """As in XML, a file is UTF-8 unless it declares another encoding."""
+    """Reads a file's text. As in XML, a file is UTF-8 unless it declares another encoding."""
     content = file.read_bytes()
     declared = _DECLARED_ENCODING.match(content)
     try:
@@ -201,7 +209,7 @@ def _decode(file: Traversable) -> str:
 
 
 def _tag_attributes(tag: str) -> dict[str, str]:
-    """The first of each name, since a gloss may go on to hold anything."""
+    """Parses a tag's attributes. The first of each name counts, since a gloss may go on to hold anything."""
     return {name.lower(): _unescape(value) for name, _, value in reversed(_ATTRIBUTE.findall(tag))}
 
 

@@ -23,6 +23,7 @@ def _nltk_folders() -> Iterator[Path]:
 
 
 def find_package(package: str) -> Path:
+    """Finds an NLTK corpus's zip or folder: in the data folder, in NLTK_DATA, or in NLTK's usual places."""
     for folder in _nltk_folders():
         for path in (folder / "corpora" / f"{package}.zip", folder / "corpora" / package):
             if path.exists():
@@ -34,6 +35,7 @@ def find_package(package: str) -> Path:
 
 
 def open_package(path: Path) -> Traversable:
+    """Opens a package's zip or folder for reading, and refuses one that is damaged."""
     damaged = InputError(f"{path} is damaged or incomplete. Delete it and run `wsd data fetch {path.stem}`.")
     try:
         package: Traversable = path if path.is_dir() else zipfile.Path(open_zip(path), f"{path.stem}/")
@@ -45,5 +47,6 @@ def open_package(path: Path) -> Traversable:
 
 
 def package_digest(path: Path) -> str:
+    """A hash of the content of a package's zip or folder."""
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     return digest([file_digest(file) for file in files])

@@ -11,6 +11,7 @@ from harness.data.inventory import Inventory
 
 
 def read_semcor(package: Traversable, wordnet: Inventory) -> Tables:
+    """Reads the package into the tables of a `Labelled`."""
     known = set(wordnet.keys.to_pylist())
     sentences: list[Sentence] = []
     instances: list[Instance] = []

@@ -8,9 +8,10 @@ from harness.data.formats.keys import read_fields
 
 
 def read_sense_map(path: Path) -> dict[str, str]:
-    """Each listed sense's most general ancestor. A line is a sense, then a number of siblings and a parent, repeated.
+    """Reads a sense map, and returns each listed sense's most general ancestor.
 
-    A sense may stand alone on one line and with a parent on another, and its parent's own parent on a third.
+    A line is a sense, then a number of siblings and a parent, repeated. A sense may stand alone on one line and with a
+    parent on another, and its parent's own parent on a third.
     """
     rows = read_fields(path)
     parents: dict[str, dict[str, int]] = {}  # each sense's parents, with the line that names each
@@ -26,6 +27,7 @@ def read_sense_map(path: Path) -> dict[str, str]:
 
 
 def _top(sense: str, parents: dict[str, dict[str, int]], path: Path) -> str:
+    """Finds a sense's most general ancestor, and refuses a map in which it has several or none."""
     ancestors = [sense]
     for each in ancestors:
         ancestors += [parent for parent in parents.get(each, ()) if parent not in ancestors]

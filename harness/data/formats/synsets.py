@@ -20,12 +20,12 @@ _PATTERNS: dict[Notation, re.Pattern[str]] = {"key": _KEY, "offset": _OFFSET, "n
 
 @lru_cache(maxsize=2**16)
 def notation_of(sense: str) -> Notation | None:
-    """None for what is no name of a WordNet sense."""
+    """Says in which of WordNet's notations a sense is written, or returns None if it is in none."""
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(sense.lower())), None)
 
 
 def offset_address(sense: str) -> Address | None:
-    """What an offset says in any of its spellings, whichever WordNet it is from."""
+    """Parses any spelling of an offset into a part of speech and eight digits. None for anything else."""
     if not (offset := _OFFSET.fullmatch(sense.lower())):
         return None
     digits, letter = sorted(filter(None, offset.groups()))
@@ -33,7 +33,7 @@ def offset_address(sense: str) -> Address | None:
 
 
 class Synsets:
-    """WordNet's index of senses."""
+    """An index of WordNet's synsets, for converting between the notations."""
 
     def __init__(self, package: Path) -> None:
         self.keys: dict[Address, list[str]] = defaultdict(list)
@@ -78,6 +78,7 @@ class Synsets:
 
 
 def load_synsets() -> Synsets:
+    """Loads the index, once in a process."""
     return _synsets(find_package("wordnet"))
 
 

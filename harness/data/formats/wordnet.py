@@ -37,6 +37,7 @@ def pos_of_key(key: str) -> str:
 
 
 def read_wordnet(package: Traversable) -> Iterator[Sense]:
+    """Yields every sense with its definition, a word's senses in WordNet's order."""
     definitions = {address: _definition(line) for address, line in _synset_lines(package).items()}
     for key, offset, _, _ in sense_index(package):
         pos = pos_of_key(key)
@@ -44,7 +45,7 @@ def read_wordnet(package: Traversable) -> Iterator[Sense]:
 
 
 def read_synsets(package: Traversable, keys: Sequence[str]) -> Tables:
-    """The concepts of an inventory with these keys."""
+    """Reads the synsets into the tables of `Concepts`, for an inventory with these keys."""
     lines = _synset_lines(package)
     rows = {address: row for row, address in enumerate(lines)}
     of_key = {key: rows[pos_of_key(key), offset] for key, offset, _, _ in sense_index(package)}
@@ -77,6 +78,7 @@ def _definition(line: str) -> str:
 
 
 def _synset(line: str, rows: dict[Address, int]) -> Concept:
+    """Parses a line of a `data.*` file."""
     head, _, gloss = line.partition("|")
     _, category, _, words, *fields = head.split()
     end = 2 * int(words, 16)

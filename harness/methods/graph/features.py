@@ -19,7 +19,7 @@ _PATTERN_WEIGHT = 0.3  # beside an encoder's vectors, which have 1; chosen by cr
 
 @dataclass(frozen=True)
 class Features:
-    """The training instances come first, and then the test instances."""
+    """The features of one word's `size` instances. The training instances come first, and then the test instances."""
 
     size: int
     patterns: "csr_array | None"  # patterns by instances
@@ -35,7 +35,7 @@ class Features:
         return parts
 
     def similarities(self, seeds: np.ndarray) -> np.ndarray:
-        """Cosines, with a row for each seed."""
+        """The cosine similarity of each seed to every instance, with a row for each seed."""
         products = (part[seeds] @ part.T for part in self._parts)
         return np.add.reduce([each if isinstance(each, np.ndarray) else each.toarray() for each in products])
 
@@ -44,7 +44,10 @@ class Features:
         return np.add.reduce([part @ (part.T @ weights.astype(part.dtype)) for part in self._parts])
 
     def graph(self, neighbours: int) -> "csr_array":
-        """M. With vectors, pattern p is "near instance p", and an instance has it for each of its nearest."""
+        """Returns M, the matrix of patterns by instances.
+
+        With vectors, pattern p is "near instance p", and an instance has it for each of its nearest `neighbours`.
+        """
         from scipy.sparse import vstack
 
         if self.vectors is None:
@@ -60,7 +63,10 @@ class Features:
 
 
 def standardised(vectors: np.ndarray) -> np.ndarray:
-    """Without this, what all of a word's instances share would swamp what tells them apart."""
+    """Standardises each dimension over a word's instances, and then scales each vector to length 1.
+
+    Without this, what all of a word's instances share would swamp what tells them apart.
+    """
     result = vectors.astype(np.float32)
     result -= result.mean(axis=0)
     for axis, squares in enumerate(("ij,ij->j", "ij,ij->i")):
@@ -69,7 +75,10 @@ def standardised(vectors: np.ndarray) -> np.ndarray:
 
 
 def ridge_regression(features: Features, gold: np.ndarray, penalty: float) -> np.ndarray:
-    """Test instances by senses: the least-squares fit of each sense's share, with similarity plus 1 as the kernel."""
+    """Scores test instances by senses with kernel ridge regression on each sense's share of the gold.
+
+    The kernel is the similarity plus 1. It is solved by conjugate gradients, so its matrix is never formed.
+    """
     from scipy.sparse.linalg import LinearOperator, cg
 
     def fitted(weights: np.ndarray) -> np.ndarray:

@@ -31,6 +31,8 @@ _FOR_ENCODER = ("encoder", "last_layers", "max_length", "neighbours")
 
 
 class WordSettings(TrainedSettings):
+    """The settings of all graph methods, which choose the features of an instance."""
+
     features: Literal["patterns", "encoder", "both"] = "patterns"
     patterns: PatternKinds = "both"
     window: Annotated[int, Field(ge=0, le=10)] = 3
@@ -52,11 +54,15 @@ class WordSettings(TrainedSettings):
 
 
 class VoteSettings(WordSettings):
+    """Adds how many of the best-ranked training instances vote, and whether their scores weight the votes."""
+
     k: PositiveInt = 3
     vote: ranking.Vote = "majority"
 
 
 class GraphSettings(VoteSettings):
+    """Adds how many nearest instances each is linked to, in a graph of encoder vectors."""
+
     neighbours: Annotated[int, Field(ge=2, le=1000)] = 5
 
 
@@ -65,6 +71,8 @@ class RoundSettings(GraphSettings):
 
 
 class EspressoSettings(RoundSettings):
+    """Adds how many patterns and instances are kept in the first round, and how many more in each later one."""
+
     first_patterns: PositiveInt = 20
     pattern_growth: NonNegativeInt = 1
     first_instances: PositiveInt = 100
@@ -88,12 +96,14 @@ V = TypeVar("V", bound=VoteSettings)
 
 
 class Solution(NamedTuple):
+    """The result for one word."""
+
     votes: np.ndarray  # test instances by senses
     answers: np.ndarray | None = None  # test instances by rounds: the place of each round's best sense
 
 
 class WordByWord(Method[W]):
-    """A word with no training instance gets its first sense."""
+    """The base class of methods that solve each word on its own. A word never trained on gets its first sense."""
 
     @classmethod
     def encoder_uses(cls, settings: W) -> list[tuple[str, Reads]]:
@@ -111,7 +121,10 @@ class WordByWord(Method[W]):
 
     @abstractmethod
     def solve(self, features: Features, gold: np.ndarray) -> Solution:
-        """`gold` is a mask of training instances by senses, in which every instance has a sense."""
+        """Scores one word's test instances.
+
+        `gold` is a mask of training instances by senses, in which every instance has a sense.
+        """
 
     def score(self, corpus: Corpus) -> Scores:
         if self.settings.unassignable:
@@ -175,7 +188,7 @@ class WordByWord(Method[W]):
 
 
 class Voting(WordByWord[V]):
-    """Each test instance is a seed that ranks the training instances, and the best of them vote."""
+    """The base class of methods in which each test instance ranks the training instances, and the best of them vote."""
 
     @abstractmethod
     def ranker(self, features: Features) -> ranking.Ranker: ...
@@ -190,6 +203,8 @@ class Voting(WordByWord[V]):
 
 
 class SimplifiedEspresso(Voting[RoundSettings]):
+    """Espresso without its filtering. It is HITS, so every seed drifts to the same ranking."""
+
     Settings = RoundSettings
 
     def ranker(self, features: Features) -> ranking.Ranker:
@@ -197,6 +212,8 @@ class SimplifiedEspresso(Voting[RoundSettings]):
 
 
 class Espresso(Voting[EspressoSettings]):
+    """Bootstrapping that scores patterns and instances in turn, and keeps only the best of each in every round."""
+
     Settings = EspressoSettings
 
     def ranker(self, features: Features) -> ranking.Ranker:
@@ -207,6 +224,8 @@ class Espresso(Voting[EspressoSettings]):
 
 
 class VonNeumann(Voting[VonNeumannSettings]):
+    """Ranks by the von Neumann kernel, which counts paths of every length, and damps long ones by `beta`."""
+
     Settings = VonNeumannSettings
 
     def ranker(self, features: Features) -> ranking.Ranker:
@@ -214,6 +233,8 @@ class VonNeumann(Voting[VonNeumannSettings]):
 
 
 class Laplacian(Voting[LaplacianSettings]):
+    """Ranks by the regularised Laplacian kernel, which does not favour instances with many links."""
+
     Settings = LaplacianSettings
 
     def ranker(self, features: Features) -> ranking.Ranker:
@@ -221,6 +242,8 @@ class Laplacian(Voting[LaplacianSettings]):
 
 
 class NearestNeighbours(Voting[VoteSettings]):
+    """Ranks by cosine similarity, with no graph."""
+
     Settings = VoteSettings
 
     def ranker(self, features: Features) -> ranking.Ranker:
@@ -228,7 +251,7 @@ class NearestNeighbours(Voting[VoteSettings]):
 
 
 class KernelRidge(WordByWord[RidgeSettings]):
-    """Every training instance has a say, with a weight that is fitted instead of fixed."""
+    """Kernel ridge regression: every training instance votes, with a weight that is fitted instead of fixed."""
 
     Settings = RidgeSettings
 

@@ -25,7 +25,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Contexts(NamedTuple):
-    """The stems around some instances, as positions in one array."""
+    """The stemmed sentences of some instances: where each starts, has its target, and ends in the array `stems`."""
 
     stems: np.ndarray
     starts: np.ndarray
@@ -56,7 +56,7 @@ def _stem(corpus: Corpus, punctuation: bool) -> Tables:
 
 
 def pattern_counts(parts: Sequence[Contexts], kinds: PatternKinds, window: int, min_frequency: int) -> "csr_array":
-    """Patterns by instances, for the patterns that stand in `min_frequency` instances or more."""
+    """Counts patterns by instances, for the patterns that occur in `min_frequency` instances or more."""
     from scipy.sparse import csr_array
 
     found, size = [], 0
@@ -71,6 +71,7 @@ def pattern_counts(parts: Sequence[Contexts], kinds: PatternKinds, window: int, 
 
 
 def _words(contexts: Contexts) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the hash of each context word other than the target, and the instance that it belongs to."""
     lengths = contexts.ends - contexts.starts
     places, owners = ragged.ranges(contexts.starts, lengths), np.repeat(np.arange(len(lengths)), lengths)
     others = places != contexts.targets[owners]
@@ -78,7 +79,10 @@ def _words(contexts: Contexts) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _spans(contexts: Contexts, window: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """A span's place counts: `river` just before the target is not `river` just after it."""
+    """For each length, returns the hashes of the spans within `window` of the target, and their instances.
+
+    A span's place counts: `river` just before the target is not `river` just after it.
+    """
     offsets = np.arange(-window, window + 1)
     places = contexts.targets + offsets[:, None]
     in_sentence = (places >= contexts.starts) & (places < contexts.ends)

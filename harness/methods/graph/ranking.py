@@ -26,7 +26,7 @@ _SCORES_A_VOTE = 2**15
 
 
 class Schedule(NamedTuple):
-    """How many of the best are kept."""
+    """How many of the best patterns or instances Espresso keeps in each round."""
 
     first: int
     growth: int
@@ -53,6 +53,8 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def simplified_espresso(matrix: "csr_array", rounds: int) -> Ranker:
+    """Ranks by multiplying the scores by MᵀM in each round, and normalising them."""
+
     def rank(seeds: np.ndarray) -> Iterator[np.ndarray]:
         instances = _one_hot(seeds, matrix.shape[1])
         for _ in range(rounds):
@@ -63,6 +65,8 @@ def simplified_espresso(matrix: "csr_array", rounds: int) -> Ranker:
 
 
 def espresso(matrix: "csr_array", rounds: int, keep_patterns: Schedule, keep_instances: Schedule) -> Ranker:
+    """Ranks like `simplified_espresso`, but zeroes all except the best patterns and instances in each round."""
+
     def rank(seeds: np.ndarray) -> Iterator[np.ndarray]:
         instances, transposed = _one_hot(seeds, matrix.shape[1]), matrix.T
         for round_ in range(rounds):
@@ -80,7 +84,7 @@ def espresso(matrix: "csr_array", rounds: int, keep_patterns: Schedule, keep_ins
 
 
 def von_neumann(matrix: "csr_array", beta: float) -> Ranker:
-    """A (I − βA)⁻¹ with A = MᵀM, and β in units of 1/λmax."""
+    """Ranks by the kernel A (I − βA)⁻¹, with A = MᵀM and β in units of 1/λmax."""
     from scipy.sparse.linalg import aslinearoperator, eigsh
 
     if matrix.nnz:
@@ -91,7 +95,10 @@ def von_neumann(matrix: "csr_array", beta: float) -> Ranker:
 
 
 def laplacian(matrix: "csr_array", beta: float) -> Ranker:
-    """(I + βL)⁻¹ with L = I − S and S = D^-½ MᵀM D^-½, which is a multiple of (I − β/(1 + β) S)⁻¹."""
+    """Ranks by the kernel (I + βL)⁻¹, with L = I − S and S = D^-½ MᵀM D^-½.
+
+    That is a multiple of (I − β/(1 + β) S)⁻¹.
+    """
     degrees = matrix.T @ matrix.sum(axis=1)
     return _diffusion(divide_columns(matrix, np.sqrt(degrees)), beta / (1 + beta))
 
@@ -118,6 +125,7 @@ def _step(matrix: "csr_array", instances: np.ndarray) -> np.ndarray:
 
 
 def keep_best(scores: np.ndarray, count: int) -> "csr_array":
+    """Keeps each row's `count` highest positive scores, as a sparse matrix."""
     from scipy.sparse import csr_array
 
     rows, columns = np.divmod(np.flatnonzero(best(scores, count)), max(scores.shape[1], 1))
@@ -140,7 +148,7 @@ def divide_columns(matrix: "csr_array", divisors: np.ndarray) -> "csr_array":
 
 
 def votes_by_round(rounds: Iterator[np.ndarray], gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:
-    """Rounds by seeds by senses, from each round's scores for all the instances."""
+    """Returns the votes as rounds by seeds by senses, from each round's scores for all the instances."""
     tallies = []
     for first in rounds:
         some = np.stack([scores[:, : len(gold)] for scores in (first, *islice(rounds, _SCORES_A_VOTE // first.size))])
@@ -149,10 +157,11 @@ def votes_by_round(rounds: Iterator[np.ndarray], gold: np.ndarray, k: int, vote:
 
 
 def votes(scores: np.ndarray, gold: np.ndarray, k: int, vote: Vote) -> np.ndarray:
-    """Seeds by senses, from `scores` (seeds by training instances) and the mask `gold` (training instances by senses).
+    """Returns the votes as seeds by senses.
 
-    The k best instances vote for each of their senses. A tie goes to the sense of the best-scored among the tied. A
-    seed that reaches no training instance is voted on by them all, which gives the most frequent sense.
+    `scores` is seeds by training instances, and `gold` a mask of training instances by senses. The k best instances
+    vote for each of their senses. A tie goes to the sense of the best-scored among the tied. A seed that reaches no
+    training instance is voted on by them all, which gives the most frequent sense.
     """
     voters = best(scores, k)
     ballots = np.where(voters, scores, 0).astype(np.float32)

@@ -14,6 +14,8 @@ from harness.data.inventory import UNASSIGNABLE, Candidates, Inventory, Sense, p
 
 
 class WordProblem(NamedTuple):
+    """One word's training and test instances."""
+
     train: np.ndarray  # rows of the training corpus
     test: np.ndarray
     gold: np.ndarray  # a mask of `train` by the word's candidates

@@ -1,4 +1,7 @@
-"""A user's modules, read once. What is hashed is what runs, here or in a job, whatever becomes of the files."""
+"""Importing a user's modules from a copy of their text.
+
+The files are read once, so the code that is hashed into a run's id is the code that runs, here or in a job.
+"""
 
 import ast
 import importlib
@@ -18,6 +21,8 @@ from harness.core.locations import PACKAGES
 
 
 class Source(NamedTuple):
+    """One module's path and text."""
+
     path: str
     text: str
 
@@ -33,7 +38,10 @@ class Source(NamedTuple):
 
 
 class UserCode(MetaPathFinder, Loader):
-    """Imports its modules from the text that it holds."""
+    """A user's modules, and an import hook that loads them from their saved text.
+
+    `digest` hashes their syntax trees, so comments, docstrings and formatting do not change a run's id.
+    """
 
     def __init__(self, sources: dict[str, Source]) -> None:
         self.sources = sources
@@ -42,7 +50,7 @@ class UserCode(MetaPathFinder, Loader):
 
     @classmethod
     def read(cls, module: str, root: Path) -> "UserCode":
-        """The module, and all in the folder `root` that it imports, directly or not, apart from installed libraries."""
+        """Reads a module, and all in the folder `root` that it imports, directly or not, except installed libraries."""
         sources: dict[str, Source] = {}
         wanted, own = [module], module.partition(".")[0]
         while wanted:
@@ -57,7 +65,10 @@ class UserCode(MetaPathFinder, Loader):
         return cls(sources)
 
     def load(self, module: str) -> ModuleType:
-        """Other code may have modules of the same names, as an earlier edit has, so each load puts its own in place."""
+        """Imports one of the modules.
+
+        Other code may have modules of the same names, as an earlier edit has, so each load puts its own in place.
+        """
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if not isinstance(finder, UserCode))]
         for name in self.sources:
             sys.modules.pop(name, None)
@@ -81,6 +92,7 @@ class UserCode(MetaPathFinder, Loader):
 
 
 def is_library(name: str) -> bool:
+    """Whether a top-level module is part of Python, of this project, or of an installed library."""
     installed = [folder for folder in sys.path if Path(folder).name in ("site-packages", "dist-packages")]
     return name in sys.stdlib_module_names or name in PACKAGES or bool(PathFinder.find_spec(name, installed))
 

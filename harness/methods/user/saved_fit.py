@@ -48,11 +48,12 @@ _unfitted: WeakKeyDictionary[Any, dict[str, bytes | None]] = WeakKeyDictionary()
 
 
 def has_own_fit(cls: type[AnyMethod]) -> bool:
+    """Whether a method's `fit` is defined by a user's class, and not inherited from a built-in one."""
     return not _is_built_in(next(each for each in cls.__mro__ if "fit" in vars(each)))
 
 
 def check_fit_is_kept(run_id: str, folder: RunFolder) -> None:
-    """For a run that has scores. Fitting again might give another model than the one behind them."""
+    """Refuses a run that has scores and no saved state. Fitting again might give another model than theirs."""
     saved, redo = folder.read_provenance().get(_OUTCOME), f"`--redo {run_id}`"
     if saved is False:
         raise InputError(
@@ -80,7 +81,7 @@ def fit_once(method: AnyMethod, train: Labelled, dev: Labelled | None, *, save: 
 
 
 def _save(method: AnyMethod, shared: dict[str, Any], path: Path) -> bool:
-    """Returns whether it could. If not, the run still scores the sets that it has."""
+    """Pickles the method's state, and returns whether it could. If not, the run still scores the sets that it has."""
     import cloudpickle  # which, unlike pickle, takes lambdas and local functions
 
     names = {id(value): name for name, value in shared.items()}
@@ -115,6 +116,8 @@ def _restore(method: AnyMethod, shared: dict[str, Any], path: Path) -> None:
 
 
 class _Unpickler(pickle.Unpickler):
+    """Restores a saved state, with this process's own shared objects and today's module paths."""
+
     def __init__(self, file: IO[bytes], shared: dict[str, Any]) -> None:
         super().__init__(file)
         self._shared = shared
@@ -127,7 +130,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _shared_objects(method: AnyMethod, train: Labelled, dev: Labelled | None) -> dict[str, Any]:
-    """What every process has anyway. The state refers to these by name, and holds no copy."""
+    """The objects that every process has anyway. The saved state refers to these by name, and holds no copy."""
     shared = {"method": method, "settings": method.settings, "context": method.context}
     for name, data in (("train", train), ("dev", dev)):
         if data is not None:
@@ -144,7 +147,7 @@ def _attributes(method: AnyMethod) -> Any:
 
 
 def _changed_variables(method: AnyMethod) -> list[tuple[Any, str, Any]]:
-    """`fit` may also learn into a variable of a class or a module, as `self.counts[word] += 1` can."""
+    """Lists the variables of the user's classes and modules that `fit` changed, as `self.counts[word] += 1` can."""
     return [
         (owner, name, value)
         for owner in _owners(method)
@@ -161,6 +164,7 @@ def _owners(method: AnyMethod) -> list[Any]:
 
 
 def _variables(owner: Any) -> Iterator[tuple[str, Any]]:
+    """Yields the variables of a module or class that hold data, and not code."""
     for name, value in list(vars(owner).items()):
         is_code = isinstance(value, ModuleType | type) or hasattr(type(value), "__get__")
         if not (is_code or name.startswith(("__", "_abc_"))):
@@ -168,7 +172,7 @@ def _variables(owner: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _hash(value: Any) -> bytes | None:
-    """None for what cannot be pickled, such as a connection."""
+    """Hashes a value's pickle. Returns None for what cannot be pickled, such as a connection."""
     import cloudpickle
 
     try:

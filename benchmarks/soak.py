@@ -28,7 +28,7 @@ from harness.core.locations import ROOT
 from harness.encoders.locate import encoder_folder, encoder_version
 from harness.runs.results import Results, RunFolder
 from launchers.state import attempts
-from launchers.state.status import RunState, survey
+from launchers.state.status import RunState, read_status
 
 CLUSTER = ROOT / "slurm" / "cluster.sh"
 USER = "wsd1"
@@ -98,14 +98,14 @@ def disturbed_sweep(home: Path, faults: int, rng: random.Random) -> Counter[str]
     runs = results.read_sweep("soak").runs
     marks = sorted(rng.choices(range(len(runs) * 4 // 5), k=faults))
     struck: set[tuple[str, int]] = set()
-    while (now := survey("soak", runs, results)).jobs or len(now.having("finished")) < len(runs):
+    while (now := read_status("soak", runs, results)).jobs or len(now.in_state("finished")) < len(runs):
         if done["sweeps"] > 2 * faults + 2:
             break
         if len(marks) < faults / 2:
             (home / "no-requeue").touch()
-        training = [found for found in now.having("running") if _is_training(found.folder)]
+        training = [found for found in now.in_state("running") if _is_training(found.folder)]
         training = [found for found in training if _attempt_of(found) not in struck]
-        strikes = bool(marks and training and len(now.having("finished")) >= marks[0])
+        strikes = bool(marks and training and len(now.in_state("finished")) >= marks[0])
         if strikes and inflict(fault := rng.choice(FAULTS), victim := rng.choice(training), home):
             del marks[0]
             done.update([fault, "faults"])

@@ -1,9 +1,11 @@
 """Bringing a sweep's report and its copy in MLflow up to date, and showing its main table."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from harness.core.errors import InputError
+from harness.reporting.mlflow import tracking
 from harness.reporting.records import ReportSummary
 from harness.reporting.report import Report
 from harness.runner.ensembles import make_ensembles
@@ -16,10 +18,21 @@ T = TypeVar("T")
 _MANY_RUNS = 20  # fewer are added to MLflow in a second or two
 
 
-def publish(sweep: Sweep, results: Results, *, database: bool = True) -> ReportSummary:
-    """Without `database` only a team's server is told: a compute node must not open SQLite on a shared file system."""
+def wants_mlflow() -> bool:
+    """Whether sweeps and reports are copied to MLflow, which `WSD_MLFLOW=0` turns off."""
+    value = os.environ.get("WSD_MLFLOW") or "1"
+    if value not in ("0", "1"):
+        raise InputError(f"WSD_MLFLOW is '{value}'. Set it to 0 to skip MLflow, or to 1.")
+    return value == "1"
+
+
+def publish(sweep: Sweep, results: Results, *, mlflow: bool = True, database: bool = True) -> ReportSummary:
+    """Writes the sweep's report, and copies it to MLflow unless `mlflow` or the environment says not to.
+
+    Without `database` only a team's server is told: a compute node must not open SQLite on a shared file system.
+    """
     summary = refresh_report(sweep, results).summary
-    if problem := try_to_collect(sweep.name, summary, results, database=database):
+    if mlflow and wants_mlflow() and (problem := try_to_collect(sweep.name, summary, results, database=database)):
         messages.print(problem)
     for name, file in renamed_keys(sweep.runs, results).items():
         messages.print(f"Another sweep has a different set called {name}. In runs that both have, yours is {file}.")
@@ -28,7 +41,7 @@ def publish(sweep: Sweep, results: Results, *, database: bool = True) -> ReportS
 
 
 def refresh_report(sweep: Sweep, results: Results) -> Report:
-    """Make the sweep's ensembles and write its report, unless both are up to date."""
+    """Makes the sweep's ensembles and writes its report, unless both are up to date."""
     report = Report(sweep, results)
     if not report.is_current():
         make_ensembles(report.study)
@@ -36,21 +49,17 @@ def refresh_report(sweep: Sweep, results: Results) -> Report:
     return report
 
 
-def has_report(sweep: Sweep, results: Results) -> bool:
-    """A report that is there must be kept up to date, even when no run is left to put in it."""
-    return (results.sweep_folder(sweep.name) / "scores.csv").exists()
-
-
 def try_to_collect(name: str, summary: ReportSummary, results: Results, *, database: bool = True) -> str | None:
-    """Says what went wrong, if anything did. The run folders are the truth, so no fault of MLflow's is fatal."""
-    from harness.reporting.mlflow.tracking import collect, without_credentials
+    """Copies a report to MLflow, and returns a message if that went wrong.
 
+    The run folders are the truth, so no fault of MLflow's is fatal.
+    """
     try:
-        return collect(name, summary, results, database=database, progress=_with_progress)
+        return tracking.collect(name, summary, results, database=database, progress=_with_progress)
     except InputError as error:
         return f"MLflow was not updated: {error}"
     except Exception as error:
-        cause = without_credentials(" ".join(str(error).split()))[:300]
+        cause = tracking.without_credentials(" ".join(str(error).split()))[:300]
         return f"MLflow was not updated ({type(error).__name__}: {cause}). A later `wsd report` will catch up."
 
 

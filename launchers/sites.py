@@ -1,4 +1,4 @@
-"""A site says where and how runs are carried out. It never changes what a run means."""
+"""A site describes where and how runs are carried out. It never changes a run's id."""
 
 import os
 import re
@@ -22,13 +22,14 @@ _GPU_RESOURCE = re.compile(r"^(gres|tres-per-task)=.*\bgpu\b")
 
 
 def _one_line(value: Any) -> Any:
-    """Accounts and partitions may be named by numbers."""
-    if isinstance(value, str) and not value.isprintable():
+    """Checks that a value is one line of text. A number becomes text, since accounts and partitions may be numbers."""
+    if isinstance(value, str) and re.search(r"[\x00-\x1f\x7f]", value):
         raise ValueError("must be one line of text")
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
 def _sbatch_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Normalises the names of a site's own `sbatch` options, and refuses those that it may not set."""
     named = {key.removeprefix("--").replace("_", "-"): value for key, value in options.items()}
     for key in named:
         if not re.fullmatch(r"[a-z][a-z-]+", key):
@@ -40,34 +41,36 @@ def _sbatch_options(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in named.items() if value is not False}
 
 
-Line = Annotated[str, BeforeValidator(_one_line)]
+OneLine = Annotated[str, BeforeValidator(_one_line)]
 
 
 class Allocation(Strict):
     """What a job asks Slurm for, apart from processes and GPUs. Null leaves it to the cluster's default."""
 
-    partition: Line | None = None
-    account: Line | None = None
-    qos: Line | None = None
-    constraint: Line | None = None
+    partition: OneLine | None = None
+    account: OneLine | None = None
+    qos: OneLine | None = None
+    constraint: OneLine | None = None
     cpus_per_process: PositiveInt | None = None
     memory_gb: PositiveFloat | None = None
     time_minutes: PositiveInt = 240
-    sbatch: Annotated[dict[str, Line | bool], AfterValidator(_sbatch_options)] = {}  # noqa: RUF012
+    sbatch: Annotated[dict[str, OneLine | bool], AfterValidator(_sbatch_options)] = {}  # noqa: RUF012
 
 
 class Site(Execution, Allocation):
+    """The content of a site file: the launcher, what each job asks for, and how its processes train."""
+
     launcher: Literal["local", "slurm"] = "local"
     nodes: PositiveInt = 1
     processes_per_node: PositiveInt | None = None  # null: one for each GPU, or one
-    gpu_type: Line | None = None
+    gpu_type: OneLine | None = None
     cpu_jobs: Allocation | None = None  # what differs for jobs that need no GPU
     max_parallel: PositiveInt | None = None  # jobs on Slurm, and runs here; null: no limit, and here what the GPUs hold
     runs_per_job: PositiveInt | None = None  # null: short runs share a job
     warning_seconds: PositiveInt = 180
     setup: Annotated[list[str], BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines)] = []  # noqa: RUF012
-    python: Line | None = None
-    work_dir: Line | None = None
+    python: OneLine | None = None
+    work_dir: OneLine | None = None
     keep_weights: Literal["all", "selected", "none"] = "all"
     prepare: Literal["here", "job"] = "here"
 
@@ -89,7 +92,7 @@ class Site(Execution, Allocation):
 
     @property
     def asks_for_gpus(self) -> bool:
-        """By its own key, or by one of `sbatch`'s options."""
+        """Whether jobs ask for GPUs, by `gpus_per_node` or by one of the `sbatch` options."""
         if self.gpus_per_node is not None:
             return self.gpus_per_node > 0
         return any(
@@ -102,7 +105,7 @@ class Site(Execution, Allocation):
 
     @property
     def node_gpus(self) -> int:
-        """Those that are asked for. With `sbatch`'s options, each process is taken to have one."""
+        """The number of GPUs asked for on each node. With `sbatch` options, each process is taken to have one."""
         return (self.gpus_per_node or self.node_processes) if self.asks_for_gpus else 0
 
     @property
@@ -111,13 +114,15 @@ class Site(Execution, Allocation):
 
     @property
     def in_group(self) -> bool:
+        """Whether a run's processes form a torch.distributed process group."""
         return self.processes > 1 or self.strategy != "ddp"
 
     def using_its_cache(self) -> AbstractContextManager[None]:
-        """Around all that reads or builds caches for this site, which keeps them in its `work_dir` if it has one."""
+        """A context in which the default cache folder is inside the site's `work_dir`, if it has one."""
         return default_cache(Path(self.work_dir, "cache") if self.work_dir else None)
 
     def execution(self) -> Execution:
+        """The part of the site that a run's training is told."""
         gpus = {"gpus_per_node": self.node_gpus} if self.node_gpus else {}
         return Execution.model_validate({field: getattr(self, field) for field in Execution.model_fields} | gpus)
 
@@ -126,7 +131,7 @@ class Site(Execution, Allocation):
         return self.model_copy(update={"nodes": 1, "processes_per_node": 1, "gpus_per_node": gpus, "strategy": "ddp"})
 
     def without_gpus(self) -> "Site":
-        """The site of baselines, graph methods, preparation and the report."""
+        """The site for jobs that need no GPU: baselines, graph methods, preparation and the report."""
         options = {key: value for key, value in self.sbatch.items() if not _GPU_OPTION.search(key)}
         constraint = None if self.asks_for_gpus else self.constraint
         changes = self.cpu_jobs.model_dump(exclude_unset=True) if self.cpu_jobs else {}

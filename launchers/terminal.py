@@ -1,4 +1,4 @@
-"""Printing. Facts go to standard output, and everything else to standard error."""
+"""Printing. Results go to standard output, and progress and warnings go to standard error."""
 
 import json
 import sys
@@ -20,7 +20,7 @@ def duration(seconds: float) -> str:
 
 
 def only_json(as_json: bool) -> AbstractContextManager[object]:
-    """Whatever is printed inside goes to standard error if JSON is to follow. A user's method may print too."""
+    """A context that sends all printing, a user's method's too, to standard error if JSON is to follow."""
     return redirect_stdout(sys.stderr) if as_json else nullcontext()
 
 
@@ -29,18 +29,18 @@ def print_json(value: Any) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1) -> None:
-    """The first `text_columns` are aligned left, and the rest right. No cell is ever cut to fit."""
+    """Prints a table whose first `text_columns` are aligned left, and the rest right. No cell is cut to fit."""
     cells = [header, *(["" if cell is None else str(cell) for cell in row] for row in rows)]
     title, *lines = aligned(cells, text_columns)
     print(title, "─" * max(map(cell_len, (title, *lines))), *lines, sep="\n")
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int, gap: str = "   ") -> list[str]:
-    """Not a rich table, which takes seconds over thousands of rows."""
+    """Pads rows into lines of aligned columns. A rich table would take seconds over thousands of rows."""
     widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
 
-    def padded(place: int, cell: str) -> str:
-        room = " " * (widths[place] - cell_len(cell))
-        return cell + room if place < text_columns else room + cell
+    def padded(column_index: int, cell: str) -> str:
+        room = " " * (widths[column_index] - cell_len(cell))
+        return cell + room if column_index < text_columns else room + cell
 
     return [gap.join(starmap(padded, enumerate(row))).rstrip() for row in rows]

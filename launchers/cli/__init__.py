@@ -3,13 +3,14 @@
 import errno
 import gc
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from harness.core.errors import InputError, disk_full_cause
 from harness.core.locations import cache_folder
-from launchers.cli import cleaning, comparing, data, predicting, reports, scoring, sharing, starting, sweeps, watching
+from launchers.cli import data, predicting
 
 app = typer.Typer(
     help="Benchmark word sense disambiguation methods, on a laptop or on Slurm.",
@@ -17,26 +18,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(predicting.app)
 app.add_typer(data.app, name="data")
-for group in (starting, sweeps, watching, scoring, comparing, reports, predicting, sharing, cleaning):
-    app.add_typer(group.app)
+# In the order of `wsd --help`. Each command is the function of its name, in the module of its name.
+for _name in "init plan sweep status logs cancel score compare report ui export import_ clean".split():
+    app.command(_name.removesuffix("_"))(getattr(import_module(f"launchers.cli.{_name}"), _name))
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _options(show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if show_version:
         from importlib.metadata import version
 
         print(f"wsd-harness {version('wsd-harness')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:
@@ -52,7 +47,7 @@ def main() -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    """None for an error that is a fault of this program, and needs its traceback."""
+    """The message for an error that the user can put right, or None for a bug, which needs its traceback."""
     if isinstance(error, InputError):
         return str(error)
     if cause := disk_full_cause(error):

@@ -4,12 +4,10 @@ from typing import Annotated
 
 import typer
 
-from launchers.cli.options import JsonOption
+from launchers.cli import options
 from launchers.terminal import messages, print_json, print_table
 
 app = typer.Typer(help="Get and inspect corpora.", no_args_is_help=True)
-
-TABLE_ONE = ("semcor", "senseval2", "senseval3", "semeval2007", "semeval2013", "semeval2015", "all")
 
 
 @app.command()
@@ -49,20 +47,13 @@ def stats(
     names: Annotated[
         list[str] | None, typer.Argument(help="Names or paths. Default: SemCor and the test sets.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Count instances by part of speech."""
-    from harness.data.catalog import load
-    from harness.data.coverage import coverage_notes
     from harness.data.inventory import PARTS_OF_SPEECH
+    from launchers.corpora import count_instances
 
-    counts = {}
-    for source in dict.fromkeys(names or TABLE_ONE):
-        data = load(source)
-        # Two files may have one name, and then the later goes by its path.
-        counts[source if data.corpus.name in counts else data.corpus.name] = data.corpus.counts()
-        for note in coverage_notes(data.with_senses_of(data)):
-            messages.print(note)
+    counts = count_instances(names)
     if as_json:
         print_json(counts)
     else:

@@ -16,3 +16,4 @@ SetOption = Annotated[
 NameOption = Annotated[str | None, typer.Option("--name", help="The sweep's name, in place of the grid's.")]
 ResultsOption = Annotated[Path, typer.Option("--results", metavar="DIR", file_okay=False, help="The results folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+NoMlflowOption = Annotated[bool, typer.Option("--no-mlflow", help="Skip MLflow, as WSD_MLFLOW=0 does.")]

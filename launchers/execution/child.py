@@ -27,7 +27,7 @@ def main() -> None:
                 for stream in (sys.stdout, sys.stderr):
                     os.dup2(output.fileno(), stream.fileno())
             attempt_or_exit(job, should_stop)
-            if job.in_group or should_stop():
+            if job.site.in_group or should_stop():
                 return
             os.write(replies, b"\n")
 

@@ -12,11 +12,11 @@ from typing import IO
 from harness.core.files import read_json
 from harness.core.locations import cache_folder, python_path
 from harness.runs.context import Progress
+from harness.runs.results import Results
 from launchers.execution.jobs import Job
 from launchers.execution.slots import Slot
 from launchers.execution.worker import progress_path
 from launchers.state import attempts
-from launchers.state.claims import Claim
 
 _POLL_SECONDS = 0.2
 
@@ -28,26 +28,29 @@ def run_side_by_side(
     on_progress: Callable[[Job, Progress], None] = lambda job, progress: None,
     on_end: Callable[[Job], None] = lambda job: None,
 ) -> None:
-    """Each job has one run, and is drawn only when a slot is free. A run that is stopped stays claimed."""
+    """Carries out jobs of one run each in child processes, one job in each slot at a time.
+
+    A job is drawn from `jobs` only when a slot is free. A run that is stopped stays claimed.
+    """
     with ExitStack() as stack:
-        teams = [stack.enter_context(closing(_Team(slot))) for slot in slots]
+        pool = [stack.enter_context(closing(_SlotProcesses(slot))) for slot in slots]
         while True:
-            for team in teams:
-                if team.job is None and not should_stop() and (job := next(jobs, None)):
-                    team.start(job)
-                elif team.job is None:
-                    team.close()  # so that its GPU is free while the last runs end
-            if not (busy := [(team, team.job) for team in teams if team.job]):
+            for processes in pool:
+                if processes.job is None and not should_stop() and (job := next(jobs, None)):
+                    processes.start(job)
+                elif processes.job is None:
+                    processes.close()  # so that its GPU is free while the last runs end
+            if not (busy := [(processes, processes.job) for processes in pool if processes.job]):
                 return
-            select.select([team.replies for team, _ in busy if team.replies], [], [], _POLL_SECONDS)
-            for team, job in busy:
-                if team.has_ended(job, should_stop):
+            select.select([processes.replies for processes, _ in busy if processes.replies], [], [], _POLL_SECONDS)
+            for processes, job in busy:
+                if processes.has_ended(job, should_stop):
                     on_end(job)
-                elif progress := read_json(progress_path(_claim_of(job).folder)):
+                elif progress := read_json(progress_path(Results(job.results).run(job.runs[0].id))):
                     on_progress(job, Progress(**progress))
 
 
-class _Team:
+class _SlotProcesses:
     """The processes in one slot. One that works alone stays for the next run, so that libraries load once."""
 
     def __init__(self, slot: Slot) -> None:
@@ -62,12 +65,12 @@ class _Team:
         return None if self._is_group else self._processes[0].stdout
 
     def start(self, job: Job) -> None:
-        if job.in_group or any(process.poll() is not None for process in self._processes):
+        if job.site.in_group or any(process.poll() is not None for process in self._processes):
             self.close()
         if not self._processes:
-            ranks = _rank_variables(job.processes) if job.in_group else [{}]
+            ranks = _rank_variables(job.site.processes) if job.site.in_group else [{}]
             self._processes = [self._spawn(job, variables) for variables in ranks]
-        self.job, self._is_group = job, job.in_group
+        self.job, self._is_group = job, job.site.in_group
         for process in self._processes:
             assert process.stdin
             with suppress(BrokenPipeError):
@@ -81,9 +84,9 @@ class _Team:
                 for process in self._processes:
                     process.terminate()
             return False
-        if status or job.in_group:
+        if status or job.site.in_group:
             self.close()
-        claim = _claim_of(job)
+        ((_, claim),) = job.claimed()
         if status and claim.holds() and not should_stop():
             attempts.recover(claim, attempts.first_fault(claim, status))
         if claim.holds() and not should_stop():
@@ -117,11 +120,6 @@ class _Team:
             encoding="utf-8",
             process_group=0,  # Ctrl-C reaches them through `has_ended`, once
         )
-
-
-def _claim_of(job: Job) -> Claim:
-    ((_, claim),) = job.claimed()
-    return claim
 
 
 def _rank_variables(count: int) -> list[dict[str, str]]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from launchers.sites import Site
 
-# Of the free memory of the GPU that has most. A slot on a colleague's or a display's card would fail run after run.
-_LEAST_ROOM = 0.25
+# A GPU with less than this share of the emptiest GPU's free memory is left out, since its runs would keep failing.
+_MIN_FREE_MEMORY_SHARE = 0.25
 
 
 class Slot(NamedTuple):
@@ -30,7 +30,9 @@ class Gpus(NamedTuple):
 
 
 def local_slots(site: Site, gpus: list[str], runs: int) -> list[Slot]:
-    """At most one for each of `runs`. Every GPU gets a run before any gets a second."""
+    """Divides this machine into slots, at most one for each of `runs`. Every GPU gets a run before any gets a
+    second.
+    """
     each = site.gpus_per_node or site.processes
     groups = [tuple(gpus[start : start + each]) for start in range(0, len(gpus) - each + 1, each)]
     if groups:
@@ -39,16 +41,14 @@ def local_slots(site: Site, gpus: list[str], runs: int) -> list[Slot]:
         # With too few GPUs for even one run, its processes say so.
         shares = [()] * (1 if gpus else site.max_parallel or 1)
     shares = shares[:runs]
-    return [Slot(share, site.cpus_per_process or _share_of_cores(len(shares) * site.processes)) for share in shares]
-
-
-def job_slots(count: int, threads: int | None) -> list[Slot]:
-    """Those of a Slurm job whose runs share its GPU."""
-    return [Slot((), threads or _share_of_cores(count))] * count
+    return [Slot(share, site.cpus_per_process or share_of_cores(len(shares) * site.processes)) for share in shares]
 
 
 def find_gpus() -> Gpus:
-    """Those that CUDA_VISIBLE_DEVICES names, or else those with room. The driver is asked, as torch is slow to load."""
+    """Finds the GPUs that CUDA_VISIBLE_DEVICES names, or else those with enough free memory.
+
+    It asks the driver, because torch is slow to import.
+    """
     try:
         command = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
         table = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
@@ -56,7 +56,7 @@ def find_gpus() -> Gpus:
         return Gpus([], [])
     free = {name: int(size or 0) for name, size in re.findall(r"(?m)^(GPU-\S+), (\d*)", table)}
     if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        usable = [name for name, size in free.items() if size >= _LEAST_ROOM * max(free.values())]
+        usable = [name for name, size in free.items() if size >= _MIN_FREE_MEMORY_SHARE * max(free.values())]
         return Gpus(usable, [name for name in free if name not in usable])
     visible = []
     for name in map(str.strip, chosen.split(",")):
@@ -67,7 +67,8 @@ def find_gpus() -> Gpus:
     return Gpus(visible, [])
 
 
-def _share_of_cores(processes: int) -> int:
+def share_of_cores(processes: int) -> int:
+    """The number of threads for each of several processes, which is at most OMP_NUM_THREADS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share, chosen = max(1, cores // processes), os.environ.get("OMP_NUM_THREADS", "")
     return min(share, int(chosen) or share) if chosen.isdecimal() else share

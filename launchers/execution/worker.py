@@ -32,17 +32,21 @@ from launchers.terminal import duration
 
 logger = logging.getLogger("harness")
 
-_PULSE_SECONDS = 3
+_HEARTBEAT_SECONDS = 3
 _LOG_SECONDS = 60
 
 
 def work(
     job: Job, should_stop: Callable[[], bool], on_progress: Callable[[Progress], None] = lambda progress: None
 ) -> None:
-    """Goes on until every run has finished or failed, or until asked to stop. A run that is stopped stays claimed."""
+    """Carries out the job's runs in this process, one after another, trying each again after a fault if that may
+    help.
+
+    It returns early when asked to stop. A run that is stopped stays claimed.
+    """
     for run, claim in job.claimed():
         while claim.holds():
-            if fault := _attempt(job, run, claim, 0, _Pulse(claim, should_stop, on_progress)):
+            if fault := _attempt(job, run, claim, 0, _Heartbeat(claim, should_stop, on_progress)):
                 attempts.recover(claim, fault)
                 # The failed attempt's tensors are in cycles with its traceback, and would still fill the GPU.
                 gc.collect()
@@ -53,17 +57,18 @@ def work(
 def attempt_or_exit(job: Job, should_stop: Callable[[], bool]) -> None:
     """One attempt at the job's run. After a fault the process ends at once, for whoever started it to end the rest."""
     ((run, claim),) = job.claimed()
-    rank = int(os.environ["RANK"]) if job.in_group else 0
-    if claim.holds() and (fault := _attempt(job, run, claim, rank, _Pulse(claim, should_stop, lambda progress: None))):
+    rank = int(os.environ["RANK"]) if job.site.in_group else 0
+    heartbeat = _Heartbeat(claim, should_stop, lambda progress: None)
+    if claim.holds() and (fault := _attempt(job, run, claim, rank, heartbeat)):
         attempts.leave_fault(claim, fault, rank)
         # An orderly exit would wait for the other ranks, which are waiting for this one.
         sys.stderr.flush()
         os._exit(1)
-    if parallel := sys.modules.get("harness.training.distributed"):
-        parallel.leave()
+    if distributed := sys.modules.get("harness.training.distributed"):
+        distributed.leave()
 
 
-class _Pulse:
+class _Heartbeat:
     """Every few seconds, tells `wsd status` how far the run is, and makes sure that the claim still holds."""
 
     def __init__(self, claim: Claim, should_stop: Callable[[], bool], show: Callable[[Progress], None]) -> None:
@@ -77,7 +82,7 @@ class _Pulse:
     def on_progress(self, progress: Progress) -> None:
         self._show(progress)
         now = time.monotonic()
-        if now - self._beat >= _PULSE_SECONDS:
+        if now - self._beat >= _HEARTBEAT_SECONDS:
             self._beat, self._lost = now, not self._claim.holds()
             write_json(progress_path(self._claim.folder), progress._asdict())
         if now - self._logged >= _LOG_SECONDS:
@@ -100,18 +105,19 @@ def output_path(folder: RunFolder) -> Path:
     return afresh(folder.path / "output.txt")
 
 
-def _attempt(job: Job, run: Run, claim: Claim, rank: int, pulse: _Pulse) -> Fault | None:
-    folder, execution = claim.folder, job.execution
+def _attempt(job: Job, run: Run, claim: Claim, rank: int, heartbeat: _Heartbeat) -> Fault | None:
+    """Makes one attempt at a run, and returns its fault if it had one."""
+    folder, execution = claim.folder, job.site.execution()
     if budget := attempts.reduced_token_budget(claim):
         execution = execution.model_copy(update={"token_budget": budget})
-    show = pulse.on_progress if rank == 0 else lambda progress: None
-    context = Context(folder, run.inputs, execution, pulse.should_stop, show, job.processes, rank)
+    show = heartbeat.on_progress if rank == 0 else lambda progress: None
+    context = Context(folder, run.inputs, execution, heartbeat.should_stop, show, job.site.processes, rank)
     with ExitStack() as stack:
         try:
             stack.enter_context(_logging_to(folder, rank))
             wanted = next_unfinished(run, claim)
             if rank == 0:
-                _lead(job, run, wanted, claim, context)
+                _attempt_as_first_rank(job, run, wanted, claim, context)
             elif wanted:
                 with suppress(Interrupted):
                     carry_out(wanted, context)
@@ -121,17 +127,20 @@ def _attempt(job: Job, run: Run, claim: Claim, rank: int, pulse: _Pulse) -> Faul
     return None
 
 
-def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context) -> None:
-    """The first process's part. `wanted` is the run with the sets to score now. The claim stays open if more remain."""
+def _attempt_as_first_rank(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context) -> None:
+    """Carries out a run as rank 0, which also records the attempt and cleans up after it.
+
+    `wanted` is the run with the test sets to score in this attempt. The claim stays open if more remain.
+    """
     folder = claim.folder
     if wanted:
         kind = class_of(run, folder)
         trains = (kind.trains_weights or has_own_fit(kind)) and not folder.has_scores()
         folder.clear_failure()
         attempts.record(claim, "started", job=os.environ.get("SLURM_JOB_ID"), pid=os.getpid(), trains=trains)
-        logger.info("Started on %s with %d process(es)", os.uname().nodename, job.processes)
+        logger.info("Started on %s with %d process(es)", os.uname().nodename, job.site.processes)
         if trains:
-            use_work_dir(folder, job.work_dir)
+            use_work_dir(folder, Path(job.site.work_dir) if job.site.work_dir else None)
         saved = _saved_work(folder)
         try:
             carry_out(wanted, context)
@@ -149,8 +158,11 @@ def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context
             attempts.record(claim, "stopped", advanced=True)
         return
     # Weights that an earlier sweep chose to keep are not this one's to delete.
-    if any(entry.get("trains") for entry in attempts.under(claim)):
-        _thin_weights(job, run, folder)
+    if any(entry.get("trains") for entry in attempts.history_of_claim(claim)):
+        if job.site.keep_weights == "none":
+            remove_folder(folder.weights)
+        elif job.site.keep_weights == "selected":
+            weights.keep_if_selected(run, job.sweep, Results(job.results))
     write_keys(run, folder)
     folder.remove_checkpoints()
     progress_path(folder).unlink(missing_ok=True)
@@ -158,16 +170,9 @@ def _lead(job: Job, run: Run, wanted: Run | None, claim: Claim, context: Context
 
 
 def _saved_work(folder: RunFolder) -> tuple[object, ...]:
-    """It changes whenever the run stores something that a later attempt will not have to do again."""
+    """A value that changes whenever the run stores something that a later attempt will not have to do again."""
     checkpoints = sorted(folder.checkpoints.glob("[!.]*"))
     return checkpoints, folder.weights.exists(), sorted(folder.stored_scores()), entries_built()
-
-
-def _thin_weights(job: Job, run: Run, folder: RunFolder) -> None:
-    if job.keep_weights == "none":
-        remove_folder(folder.weights)
-    elif job.keep_weights == "selected":
-        weights.keep_if_selected(run, job.sweep, Results(job.results))
 
 
 @contextmanager
@@ -190,7 +195,7 @@ def stop_requests(*signals: signal.Signals) -> Iterator[Callable[[], bool]]:
 
 class _RunLog(logging.FileHandler):
     def handleError(self, record: logging.LogRecord) -> None:
-        """A full disk is reported once, as the run's failure."""
+        """Ignores a failure to write. A full disk is reported once, as the run's failure."""
 
 
 @contextmanager

@@ -8,19 +8,21 @@ from harness.runs.spec import Run
 from launchers.execution.jobs import site_for
 from launchers.sites import Site
 from launchers.state.status import RunState
-from launchers.state.submissions import Kind
+from launchers.state.submissions import JobKind
 
 # Runs share a job until they would fill this long. Starting one costs a wait in the queue and a round of imports.
 _SHARED_SECONDS = 300
 
 
-class Group(NamedTuple):
-    kind: Kind
+class JobGroup(NamedTuple):
+    """Jobs that ask for the same resources, and so can form an array. Each job is a list of runs."""
+
+    kind: JobKind
     site: Site
     jobs: list[list[RunState]]
 
 
-def group_by_needs(runs: Iterable[Run], site: Site) -> list[tuple[Kind, Site, list[Run]]]:
+def group_by_needs(runs: Iterable[Run], site: Site) -> list[tuple[JobKind, Site, list[Run]]]:
     """Each kind of job, with its part of the site and its runs. Those without GPUs come first, since they are short."""
     by_needs: dict[tuple[bool, bool], list[Run]] = {}
     for run in runs:
@@ -32,11 +34,12 @@ def group_by_needs(runs: Iterable[Run], site: Site) -> list[tuple[Kind, Site, li
     ]
 
 
-def group_into_jobs(free: Sequence[RunState], site: Site, seconds: Callable[[Run], float]) -> list[Group]:
-    by_id = {found.run.id: found for found in free}
+def group_into_jobs(free: Sequence[RunState], site: Site, seconds: Callable[[Run], float]) -> list[JobGroup]:
+    """Divides runs into jobs. Short runs share a job, and `seconds` estimates how long a run takes."""
+    by_id = {state.run.id: state for state in free}
     return [
-        Group(kind, part, list(_jobs([by_id[run.id] for run in runs], part, seconds)))
-        for kind, part, runs in group_by_needs((found.run for found in free), site)
+        JobGroup(kind, part, list(_jobs([by_id[run.id] for run in runs], part, seconds)))
+        for kind, part, runs in group_by_needs((state.run for state in free), site)
     ]
 
 
@@ -47,11 +50,11 @@ def _jobs(members: list[RunState], site: Site, seconds: Callable[[Run], float]) 
     room = min(_SHARED_SECONDS, site.time_minutes * 60 / 2) * site.runs_per_gpu
     job: list[RunState] = []
     filled = 0.0
-    for found in members:
-        cost = seconds(found.run)
+    for state in members:
+        cost = seconds(state.run)
         if len(job) >= site.runs_per_gpu and filled + cost > room:
             yield job
             job, filled = [], 0.0
-        job.append(found)
+        job.append(state)
         filled += cost
     yield job

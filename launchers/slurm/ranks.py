@@ -10,18 +10,18 @@ from harness.core.seeds import seed_for
 
 def export_rank(folder: Path, wait_minutes: float) -> None:
     """Sets torch's variables from Slurm's. `folder` is one that all of the job's processes can see."""
-    rank, tasks, place = (int(os.environ[f"SLURM_{name}"]) for name in ("PROCID", "NTASKS", "LOCALID"))
+    rank, world_size, local_rank = (int(os.environ[f"SLURM_{name}"]) for name in ("PROCID", "NTASKS", "LOCALID"))
     start = "-".join(os.environ.get(name, "0") for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"))
     # Under `gpus-per-task` or `gpu-bind` a task sees only its own GPU, and LOCAL_RANK is used as a device's number.
-    seen = len([name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name])
-    neighbours = tasks // int(os.environ["SLURM_JOB_NUM_NODES"])
-    if 0 < seen < neighbours <= int(os.environ.get("SLURM_GPUS_ON_NODE", neighbours)):
-        place, neighbours = place % seen, seen
+    visible_gpus = len([name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name])
+    local_world_size = world_size // int(os.environ["SLURM_JOB_NUM_NODES"])
+    if 0 < visible_gpus < local_world_size <= int(os.environ.get("SLURM_GPUS_ON_NODE", local_world_size)):
+        local_rank, local_world_size = local_rank % visible_gpus, visible_gpus
     variables = {
         "RANK": rank,
-        "WORLD_SIZE": tasks,
-        "LOCAL_RANK": place,
-        "LOCAL_WORLD_SIZE": neighbours,
+        "WORLD_SIZE": world_size,
+        "LOCAL_RANK": local_rank,
+        "LOCAL_WORLD_SIZE": local_world_size,
         "MASTER_ADDR": _node_of_rank_0(folder / f"rank-0-{start}.json", rank, wait_minutes),
         # A port for each start, below those that Linux hands out: if one is taken, the next attempt tries another.
         "MASTER_PORT": 20_000 + seed_for(start) % 12_000,

@@ -34,7 +34,7 @@ class AtLimit(Refused):
 
 
 class QueueFull(AtLimit):
-    """It takes none from anyone, and `sbatch` has already tried for minutes."""
+    """Slurm takes no more jobs from anyone, and `sbatch` has already tried for minutes."""
 
 
 class NoAnswer(InputError):
@@ -85,7 +85,7 @@ def check_accepted(submission: Submission, site: Site, snapshot: Path) -> None:
 
 
 def _check_time_limit(site: Site) -> None:
-    """By default Slurm accepts a job that is too long for its partition, and leaves it pending for ever."""
+    """Refuses a job that is too long for its partition. By default Slurm would leave it pending for ever."""
     longest = scheduler.longest_minutes(site.partition or os.environ.get("SBATCH_PARTITION"))
     if site.time_minutes > longest and not (site.qos or site.sbatch.keys() & {"reservation", "time-min", "qos"}):
         raise InputError(
@@ -113,7 +113,7 @@ def _advice(site: Site) -> str:
 
 
 def _run(path: Path, script: str, *options: str) -> str:
-    """What `sbatch` printed."""
+    """Calls `sbatch` and returns what it printed, or raises the error that fits its refusal."""
     try:
         done = subprocess.run(
             ["sbatch", *options, path],
@@ -137,7 +137,9 @@ def _run(path: Path, script: str, *options: str) -> str:
 
 
 def _environment(script: str) -> dict[str, str]:
-    """Without variables that would overrule the script: those of a job that the user is inside, and their defaults."""
+    """The environment for `sbatch`, without the user's defaults and an outer job's variables, which overrule a
+    script.
+    """
     overruling = set(_OVERRULING)
     for option in re.findall(r"^#SBATCH --([\w-]+)", script, re.MULTILINE):
         overruling.update(_VARIABLES.get(option, [f"SBATCH_{option.upper().replace('-', '_')}"]))

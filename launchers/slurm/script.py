@@ -1,8 +1,12 @@
-"""The `sbatch` script: a site's keys as submitit's parameters, and the shell lines around its `srun`."""
+"""The `sbatch` script, and the snapshot of the code that it runs.
+
+A site's keys become submitit's parameters, and shell lines around `srun` restart or requeue the job.
+"""
 
 import os
 import re
 import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,10 +17,11 @@ import submitit
 
 from harness.core.compile_caches import COMPILE_CACHES
 from harness.core.errors import InputError
-from harness.core.locations import cache_folder, data_folder
+from harness.core.files import atomic, digest, file_digest
+from harness.core.locations import PACKAGES, ROOT, cache_folder, data_folder
+from harness.core.shared_files import afresh
 from launchers.sites import Site
-from launchers.slurm.job_steps import AGAIN, REQUEUE
-from launchers.state.job_endings import NOT_QUEUED_MARK, QUEUED_MARK, START_MARK
+from launchers.state.job_endings import AGAIN, NOT_QUEUED_MARK, QUEUED_MARK, REQUEUE, START_MARK
 from launchers.state.submissions import Submission, kind_of
 
 # These parts are in the shell since Slurm's commands are seldom found inside a container. `scancel` ends the shell.
@@ -170,3 +175,29 @@ def _exports(site: Site, snapshot: Path) -> list[str]:
         *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
         f'export PYTHONPATH={shlex.quote(str(snapshot))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
     ]
+
+
+def snapshot_path(folder: Path) -> Path:
+    """Where a copy of the code as it is at present belongs. Its name holds a hash of the code."""
+    return folder / f"code-{digest({str(name): file_digest(ROOT / name) for name in _source_files()})}"
+
+
+def take_snapshot(folder: Path) -> Path:
+    """Copies the code into the folder, so that an edit or an upgrade never reaches a queued job."""
+    snapshot = snapshot_path(folder)
+    try:
+        if not snapshot.is_dir():
+            with atomic(snapshot) as aside:
+                for name in _source_files():
+                    (aside / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(ROOT / name, aside / name)
+    except OSError:
+        # Another sweep may have made the same copy meanwhile.
+        if not afresh(snapshot).is_dir():
+            raise
+    return snapshot
+
+
+def _source_files() -> list[Path]:
+    paths = (path.relative_to(ROOT) for part in PACKAGES for path in (ROOT / part).rglob("*") if path.is_file())
+    return [path for path in paths if "__pycache__" not in path.parts]

@@ -20,26 +20,23 @@ _CLOSING_SECONDS = 60
 def request_added_sets(held: list[RunState], results: Results) -> bool:
     """Asks the runs' jobs to score the sets that they were not submitted with. Returns whether there were any."""
     read_job, asked = cache(read_json), []
-    for found in held:
-        if found.owner and found.claim and (submission := submission_of(found.owner, results)):
-            job = read_job(submission.job_path(found.owner.job_index)) or {"runs": []}
-            theirs = [run for run in job["runs"] if run["id"] == found.run.id]
+    for state in held:
+        if state.owner and state.claim and (submission := submission_of(state.owner, results)):
+            job = read_job(submission.job_path(state.owner.job_index)) or {"runs": []}
+            theirs = [run for run in job["runs"] if run["id"] == state.run.id]
             known = {test["digest"] for run in theirs for test in (*run["tests"], run["dev"]) if test}
-            if wanted := {test.digest for test in found.run.scored_sets()} - known:
-                _request(found.claim, found.run, digest(sorted(wanted)))
-                asked.append(found.claim)
+            if wanted := {test.digest for test in state.run.scored_sets()} - known:
+                name = digest(sorted(wanted))
+                if not any(state.claim.path.glob(f"request-*-{name}.json")):
+                    # Named by time, so that all of a run's processes agree on which comes next.
+                    write_text(state.claim.path / f"request-{time.time_ns()}-{name}.json", state.run.model_dump_json())
+                asked.append(state.claim)
     # A job that has had its last look is about to release the run, which is then free to be submitted again.
     deadline = time.monotonic() + _CLOSING_SECONDS
     for claim in asked:
         while attempts.last_event(claim) == "finished" and claim.holds() and time.monotonic() < deadline:
             time.sleep(0.5)
     return bool(asked)
-
-
-def _request(claim: Claim, run: Run, name: str) -> None:
-    if not any(claim.path.glob(f"request-*-{name}.json")):
-        # Named by time, so that all of a run's processes agree on which comes next.
-        write_text(claim.path / f"request-{time.time_ns()}-{name}.json", run.model_dump_json())
 
 
 def next_unfinished(run: Run, claim: Claim) -> Run | None:

@@ -26,6 +26,8 @@ MIN_TOKEN_BUDGET = 64
 
 
 class Fault(NamedTuple):
+    """Why an attempt at a run ended badly. Its `event` decides whether the run is tried again."""
+
     event: Literal["failed", "crashed", "out of memory"]
     cause: str
     traceback: str = ""
@@ -38,17 +40,16 @@ class Fault(NamedTuple):
             return fault._replace(event="out of memory")
         torch = sys.modules.get("torch")
         # Gloo reports a lost or silent peer as a plain RuntimeError.
-        if (
-            torch
-            and isinstance(error, RuntimeError)
-            and (isinstance(error, torch.distributed.DistError) or "gloo" in cause)
-        ):
+        is_distributed = torch is not None and isinstance(error, torch.distributed.DistError)
+        if is_distributed or (torch and isinstance(error, RuntimeError) and "gloo" in cause):
             return fault._replace(event="crashed", cause=f"Another process died or stalled ({cause})")
         return fault
 
     @classmethod
     def of_exit(cls, status: int) -> "Fault":
-        """For a process that left no word. A status is 128 + n in a shell, and -n in Python, after signal n."""
+        """The fault of a process that recorded none. After signal n, the status is 128 + n in a shell and -n in
+        Python.
+        """
         number = status - 128 if status > 128 else -status
         if number == signal.SIGKILL:
             return cls("crashed", "A process was killed by SIGKILL, which often means that memory ran out")
@@ -62,22 +63,24 @@ def has_history(folder: RunFolder) -> bool:
 
 
 def history(folder: RunFolder) -> list[dict[str, Any]]:
+    """The run's events, oldest first."""
     return read_json_lines(folder.path / "attempts.jsonl")
 
 
 def restarts(folder: RunFolder) -> int:
-    """Starts that followed an attempt which did not finish."""
+    """The number of starts that followed an attempt which did not finish."""
     events = [entry["event"] for entry in history(folder)]
     return sum(event == "started" and before != "finished" for before, event in pairwise(events))
 
 
-def record(claim: Claim, event: Event, **facts: Any) -> None:
-    entry = {"event": event, "time": time.time(), "claim": claim.number, "host": socket.gethostname()} | facts
+def record(claim: Claim, event: Event, **details: Any) -> None:
+    """Adds an event to the run's history."""
+    entry = {"event": event, "time": time.time(), "claim": claim.number, "host": socket.gethostname()} | details
     lines = [json.dumps(each) + "\n" for each in (*history(claim.folder), entry)]
     write_text(claim.folder.path / "attempts.jsonl", "".join(lines))
 
 
-def under(claim: Claim) -> list[dict[str, Any]]:
+def history_of_claim(claim: Claim) -> list[dict[str, Any]]:
     return [entry for entry in history(claim.folder) if entry["claim"] == claim.number]
 
 
@@ -88,12 +91,15 @@ def _since_last_end(claim: Claim) -> list[dict[str, Any]]:
 
 
 def last_event(claim: Claim) -> Event | None:
-    return next((entry["event"] for entry in reversed(under(claim))), None)
+    return next((entry["event"] for entry in reversed(history_of_claim(claim))), None)
 
 
 def reduced_token_budget(claim: Claim) -> int | None:
-    """It lasts as long as the claim: a later sweep may have a larger GPU."""
-    return min((entry["token_budget"] for entry in under(claim) if "token_budget" in entry), default=None)
+    """The micro-batch size in tokens after running out of GPU memory, or None if that has not happened.
+
+    It lasts only as long as the claim, since a later sweep may have a larger GPU.
+    """
+    return min((entry["token_budget"] for entry in history_of_claim(claim) if "token_budget" in entry), default=None)
 
 
 def recover(claim: Claim, fault: Fault) -> None:
@@ -123,12 +129,14 @@ def reach_time_limit(claim: Claim, advice: str) -> None:
         if entry.get("advanced"):
             idle -= 1  # the allocation that this entry belongs to
             break
-        idle += entry["event"] == "out of time"
+        if entry["event"] == "out of time":
+            idle += 1
     if idle >= MAX_IDLE_ALLOCATIONS:
         fail(claim, Fault("failed", f"It reached the time limit {idle} times in a row with nothing saved. {advice}"))
 
 
 def fail(claim: Claim, fault: Fault) -> None:
+    """Records the run's failure and releases its claim."""
     try:
         claim.folder.write_failure(fault.cause, fault.traceback)
         record(claim, "failed", cause=fault.cause)
@@ -138,13 +146,13 @@ def fail(claim: Claim, fault: Fault) -> None:
 
 
 def leave_fault(claim: Claim, fault: Fault, rank: int) -> None:
-    """For a process that another has started, before it exits. That one reads it with `first_fault`."""
+    """Writes a child process's fault to the claim before it exits. Its parent reads that with `first_fault`."""
     with suppress(OSError):
         write_text(claim.path / f"{_fault_prefix()}-{rank}.json", json.dumps([time.time(), *fault]))
 
 
 def _fault_prefix() -> str:
-    """When a node dies nobody reads what the other ranks leave, and it says nothing about the job's next start."""
+    """The start of the names of fault files. It differs for each start of a job, so that old files are not read."""
     return f"fault-{os.environ.get('SLURM_JOB_ID', 0)}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
 
 

@@ -41,7 +41,7 @@ class Owner(NamedTuple):
         return cls(sweep, user_name(), socket.gethostname(), os.getpid(), _born(psutil.Process()))
 
     def process_lives(self) -> bool | None:
-        """None where this host cannot tell."""
+        """Whether the owner's process is alive, or None if this host cannot tell."""
         if self.host != socket.gethostname():
             return None
         try:
@@ -73,6 +73,8 @@ def _born(process: psutil.Process) -> float:
 
 
 class Claim(NamedTuple):
+    """One numbered claim on a run. Whoever holds the latest claim may change the run's folder."""
+
     folder: RunFolder
     number: int  # 0 stands for a run that was never claimed
 
@@ -89,16 +91,17 @@ class Claim(NamedTuple):
         return Path(f"{self.folder.path}/claims/{self.number}")
 
     def owner(self) -> Owner | None:
-        """None once the claim is released."""
+        """Who holds the claim, or None once it is released."""
         record = read_json(afresh(f"{self.folder.path}/claims/{self.number}/held.json")) if self.number else None
         return record and Owner(**record)
 
     def last_owner(self) -> Owner | None:
+        """Who holds the claim, or held it before it was released."""
         records = (read_json(self.path / f"{state}.json") for state in ("held", "released", "disk-full"))
         return next((Owner(**record) for record in records if record), None)
 
     def take_over(self, owner: Owner) -> "Claim | None":
-        """The next claim, unless someone else gets it first. The caller has seen that this one's owner is gone."""
+        """Makes the next claim, or returns None if someone else is first. The caller has seen that this one is free."""
         claim = Claim(self.folder, self.number + 1)
         aside = claim.path.with_name(f".{uuid.uuid4().hex}")
         aside.mkdir(parents=True)
@@ -116,15 +119,19 @@ class Claim(NamedTuple):
         return claim if Claim.latest(self.folder) == claim else None
 
     def holds(self) -> bool:
+        """Whether this is still the run's latest claim, and has not been released."""
         return Claim.latest(self.folder) == self and self.owner() is not None
 
     def release(self, *, disk_full: bool = False) -> None:
-        """A rename needs no room on the disk, and leaves the folder filled, so that its number stays taken."""
+        """Gives the run up.
+
+        A rename needs no room on the disk, and leaves the folder filled, so that its number stays taken.
+        """
         with suppress(FileNotFoundError):
             afresh(self.path / "held.json").rename(self.path / ("disk-full.json" if disk_full else "released.json"))
 
     def failure(self) -> str | None:
-        """The cause, if the run failed."""
+        """The cause of the run's failure, or None if it has not failed."""
         if afresh(self.path / "disk-full.json").exists():
             return "No space left in the results folder, even to record the error."
         failure = self.folder.read_failure()

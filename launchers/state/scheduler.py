@@ -28,7 +28,7 @@ class QueuedJob(NamedTuple):
 
     id: str
     array_id: str
-    place: int  # in its array
+    array_index: int
     state: str
     reason: str
     user: str
@@ -55,6 +55,7 @@ def longest_minutes(partitions: str | None) -> float:
 
 
 def queued_jobs(names: Collection[str]) -> list[QueuedJob]:
+    """The waiting and running jobs that have one of these names."""
     if not names:
         return []
     table = _ask("squeue", "--noheader", "--all", "--array", f"--name={','.join(names)}", "--format=%i|%T|%u|%j|%r")
@@ -66,11 +67,12 @@ def queued_jobs(names: Collection[str]) -> list[QueuedJob]:
 
 
 def cancel(jobs: Collection[QueuedJob], *, only_pending: bool = False) -> None:
-    """Cancels the whole array of each."""
+    """Cancels the jobs, and with each the whole of its array."""
     if not jobs:
         return
     try:
-        _ask("scancel", "--quiet", *(["--state=PENDING"] * only_pending), *sorted({job.array_id for job in jobs}))
+        options = ["--state=PENDING"] if only_pending else []
+        _ask("scancel", "--quiet", *options, *sorted({job.array_id for job in jobs}))
     except SlurmError:
         # It also fails, without a word, if a job has started or ended meanwhile.
         left = {job.state for job in queued_jobs({job.name for job in jobs})} - {"COMPLETING"}
@@ -79,7 +81,7 @@ def cancel(jobs: Collection[QueuedJob], *, only_pending: bool = False) -> None:
 
 
 def environment() -> dict[str, str]:
-    """That of Slurm's commands, which all address the cluster that `sbatch` would choose."""
+    """The environment for Slurm's commands, in which they all address the cluster that `sbatch` would choose."""
     # A user's own defaults, such as SQUEUE_PARTITION, would make live jobs look gone.
     variables = {
         key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from harness.runs.results import Results, RunFolder
@@ -22,6 +21,8 @@ FREE: tuple[State, ...] = ("failed", "stopped", "new")
 
 
 class RunState(NamedTuple):
+    """One run's state, with the claim and the Slurm job that it was read from."""
+
     run: Run
     folder: RunFolder
     state: State
@@ -35,22 +36,20 @@ class RunState(NamedTuple):
     def job_name(self) -> str | None:
         return self.owner and self.owner.job_name
 
-    @property
-    def owner_sweep(self) -> str | None:
-        return self.owner and self.owner.sweep
-
     def take(self, owner: Owner) -> Claim | None:
         """Claims a run that was seen to be free, unless someone else has since."""
         return self.claim and self.claim.take_over(owner)
 
 
 @dataclass(frozen=True)
-class Survey:
+class SweepStatus:
+    """The state of each of a sweep's runs at one moment, and the sweep's jobs in Slurm's queue."""
+
     runs: list[RunState]
     jobs: list[QueuedJob]  # all that was submitted for this sweep, or holds one of its runs
-    trouble: str | None  # why Slurm could not be asked
+    slurm_error: str | None  # why Slurm could not be asked
 
-    def having(self, *states: State) -> list[RunState]:
+    def in_state(self, *states: State) -> list[RunState]:
         return [each for each in self.runs if each.state in states]
 
     def counts(self) -> dict[str, int]:
@@ -61,7 +60,14 @@ class Survey:
         return ", ".join(f"{count:,} {state}" for state, count in self.counts().items() if count)
 
 
-def survey(sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be_held: bool = False) -> Survey:
+def read_status(
+    sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be_held: bool = False
+) -> SweepStatus:
+    """Reads the state of each run.
+
+    A finished run's claim is read only with `finished_may_be_held`, which is for callers that will change its
+    folder.
+    """
     folders, begun = [(run, results.run(run.id)) for run in runs], results.run_ids()
     claims = {
         run.id: Claim.latest(folder) if run.id in begun else Claim(folder, 0)
@@ -69,29 +75,29 @@ def survey(sweep: str, runs: Sequence[Run], results: Results, *, finished_may_be
         if finished_may_be_held or run.id not in begun or not folder.is_finished(run)
     }
     owners = {name: claim.owner() for name, claim in claims.items()}
-    judge = _Judge(results, [owner for owner in owners.values() if owner], job_names(results, sweep))
+    reader = _StateReader(results, [owner for owner in owners.values() if owner], job_names(results, sweep))
 
     def state(run: Run, folder: RunFolder) -> RunState:
         if run.id not in begun:
             return RunState(run, folder, "new", claims[run.id])
-        return (
-            judge.state(run, claims[run.id], owners[run.id]) if run.id in claims else RunState(run, folder, "finished")
-        )
+        if run.id not in claims:
+            return RunState(run, folder, "finished")
+        return reader.state(run, claims[run.id], owners[run.id])
 
-    return Survey([state(run, folder) for run, folder in folders], judge.jobs, judge.trouble)
+    return SweepStatus([state(run, folder) for run, folder in folders], reader.jobs, reader.slurm_error)
 
 
 def submission_of(owner: Owner, results: Results) -> Submission | None:
+    """The `sbatch` call that a claim was made for, or None for a local run."""
     return Submission(slurm_folder(results, owner.sweep) / owner.job_name) if owner.job_name else None
 
 
-def job_log(owner: Owner, results: Results) -> Path | None:
-    submission = submission_of(owner, results)
-    return submission.logs.get(owner.job_index) if submission else None
+class _StateReader:
+    """Works out runs' states from their claims, their owners' processes and Slurm's queue.
 
-
-class _Judge:
-    """Looks at submitters first and at the queue last, so that a job submitted in between is not missed."""
+    It looks at the submitting processes first and at the queue last, so that a job submitted in between is not
+    missed.
+    """
 
     def __init__(self, results: Results, owners: list[Owner], more_names: list[str]) -> None:
         submitters = {owner._replace(job_index=0) for owner in owners}
@@ -101,47 +107,47 @@ class _Judge:
         self._first_ids = {name: submission.first_job_id() for name, submission in self._submissions.items()}
         self._ending = cache(read_ending)
         self.jobs: list[QueuedJob] = []
-        self.trouble: str | None = None
+        self.slurm_error: str | None = None
         try:
             self.jobs = scheduler.queued_jobs({*self._first_ids, *more_names})
         except SlurmError as error:
-            self.trouble = str(error)
+            self.slurm_error = str(error)
         # A job that goes on under a new id has the name and place of the one before, which may still be ending.
-        self._queue = {(job.name, job.place): job for job in sorted(self.jobs, key=lambda job: int(job.array_id))}
+        self._queue = {(job.name, job.array_index): job for job in sorted(self.jobs, key=lambda job: int(job.array_id))}
 
     def state(self, run: Run, claim: Claim, owner: Owner | None) -> RunState:
         if owner is None:
-            return self._left(RunState(run, claim.folder, "stopped", claim))
-        found = RunState(run, claim.folder, "unknown", claim, owner)
+            return self._unheld(RunState(run, claim.folder, "stopped", claim))
+        current = RunState(run, claim.folder, "unknown", claim, owner)
         if owner.job_name is not None:
-            return self._in_job(found, owner, owner.job_name)
+            return self._in_job(current, owner, owner.job_name)
         lives = self._lives[owner]
         if lives is False:
-            return self._left(found._replace(state="stopped", note="Its process was killed."))
-        return found._replace(state="running" if lives else "unknown", note=_process_of(owner))
+            return self._unheld(current._replace(state="stopped", note="Its process was killed."))
+        return current._replace(state="running" if lives else "unknown", note=_process_of(owner))
 
-    def _in_job(self, found: RunState, owner: Owner, name: str) -> RunState:
+    def _in_job(self, current: RunState, owner: Owner, name: str) -> RunState:
         first = self._first_ids[name]
         if job := self._queue.get((name, owner.job_index)):
             waits = job.state != "RUNNING"
             reason = job.reason if job.state == "PENDING" else job.state
-            return found._replace(state="queued" if waits else "running", job=job.id, note=reason if waits else None)
-        found = found._replace(job=first and job_id(first, owner.job_index))
+            return current._replace(state="queued" if waits else "running", job=job.id, note=reason if waits else None)
+        current = current._replace(job=first and job_id(first, owner.job_index))
         if doubt := self._doubt(owner):
-            return found._replace(note=doubt)
+            return current._replace(note=doubt)
         lives = self._lives[owner._replace(job_index=0)]
         if first is None and lives is not False:
-            return found._replace(
+            return current._replace(
                 state="queued" if lives else "unknown", note=f"Being submitted by {_process_of(owner)}"
             )
         kind, cause = self._ending(self._submissions[name].logs.get(owner.job_index))
         state: State = "failed" if kind == "failed" else "stopped"
-        return self._left(found._replace(state=state, note=cause, interrupted=kind == "interrupted"))
+        return self._unheld(current._replace(state=state, note=cause, interrupted=kind == "interrupted"))
 
     def _doubt(self, owner: Owner) -> str | None:
         """Why a job's absence from the queue would prove nothing."""
-        if self.trouble or not self._cluster:
-            return self.trouble
+        if self.slurm_error or not self._cluster:
+            return self.slurm_error
         if owner.cluster != self._cluster.name:
             return f"Submitted to the cluster '{owner.cluster}'."
         if self._cluster.hides_others_jobs and owner.user != user_name():
@@ -153,21 +159,21 @@ class _Judge:
         try:
             return scheduler.describe_cluster()
         except SlurmError as error:
-            self.trouble = str(error)
+            self.slurm_error = str(error)
             return None
 
-    def _left(self, found: RunState) -> RunState:
+    def _unheld(self, current: RunState) -> RunState:
         """The state of a run that nobody holds. Its owner may have ended well since the folder was first read."""
-        folder = found.folder.refreshed(found.run)
-        if folder.is_finished(found.run):
-            return found._replace(state="finished", note=None)
-        if found.claim is None or found.claim.number == 0:
-            return found._replace(state="new")
-        if found.owner is None or found.claim.owner() is None:
-            if cause := found.claim.failure():
-                return found._replace(state="failed", note=cause)
-            return found._replace(state="stopped" if folder.log.exists() else "new", note=None, interrupted=False)
-        return found
+        folder = current.folder.refreshed(current.run)
+        if folder.is_finished(current.run):
+            return current._replace(state="finished", note=None)
+        if current.claim is None or current.claim.number == 0:
+            return current._replace(state="new")
+        if current.owner is None or current.claim.owner() is None:
+            if cause := current.claim.failure():
+                return current._replace(state="failed", note=cause)
+            return current._replace(state="stopped" if folder.log.exists() else "new", note=None, interrupted=False)
+        return current
 
 
 def _process_of(owner: Owner) -> str:

@@ -12,7 +12,7 @@ from harness.core.files import read_json, write_json
 from harness.core.shared_files import afresh
 from harness.runs.results import Results
 
-Kind = Literal["train", "cpu", "prepare", "report", "check"]
+JobKind = Literal["train", "cpu", "prepare", "report", "check"]
 
 _LOG = re.compile(r"(\d+)(?:_(\d+))?_0_log\.out")
 
@@ -32,10 +32,12 @@ def job_names(results: Results, sweep: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Submission:
+    """One call of `sbatch`, for a job or an array, and the folder that holds its files."""
+
     path: Path
 
     @classmethod
-    def new(cls, results: Results, sweep: str, kind: Kind) -> "Submission":
+    def new(cls, results: Results, sweep: str, kind: JobKind) -> "Submission":
         plain = re.sub(r"[^A-Za-z0-9]+", "-", sweep)[:30]
         return cls(slurm_folder(results, sweep) / f"wsd-{plain}-{kind}-{uuid.uuid4().hex[:10]}")
 
@@ -55,7 +57,7 @@ class Submission:
         return self.path / f"job-{index}.json"
 
     def record(self, first_job_id: str) -> None:
-        """Says that `sbatch` has returned, so that from now on the queue alone tells whether the job lives."""
+        """Records that `sbatch` has returned. After that, the queue alone tells whether the job is alive."""
         write_json(self.path / "submitted.json", first_job_id)
 
     def first_job_id(self) -> str | None:
@@ -63,7 +65,7 @@ class Submission:
 
     @cached_property
     def logs(self) -> dict[int, Path]:
-        """By place in the array, where each started job's script and first process write. Other logs are beside it.
+        """Each started job's main log, by its index in the array. The logs of its other processes are beside it.
 
         A job that could not be requeued goes on under a new id, and then this is the latest's.
         """
@@ -76,6 +78,6 @@ class Submission:
 
 
 def job_id(first_job_id: str, index: int) -> str:
-    """An array of one is a plain job."""
+    """The Slurm id of a submission's job with this index. A submission of one job is not an array."""
     array_id, is_array, _ = first_job_id.partition("_")
     return f"{array_id}_{index}" if is_array else array_id

@@ -12,7 +12,7 @@ from launchers.state.work_folders import is_own
 
 
 def keep_if_selected(run: Run, sweep: str, results: Results) -> None:
-    """Enters a run that has just been trained in the contest for keeping its weights."""
+    """Marks a newly trained run's weights as kept only while it is the best on dev data, and deletes beaten ones."""
     results.run(run.id).update_provenance({"keep_weights": "selected"})
     remove_beaten(sweep, results)
 
@@ -25,7 +25,7 @@ def remove_beaten(sweep: str, results: Results) -> None:
     """
     try:
         saved = results.read_saved_sweep(sweep)
-        if not any(_is_entered(results.run(run.id)) for run in saved.runs):
+        if not any(_keeps_only_if_selected(results.run(run.id)) for run in saved.runs):
             return
         beaten = _beaten(Study(saved, results))
         for name in results.sweep_names():
@@ -34,13 +34,13 @@ def remove_beaten(sweep: str, results: Results) -> None:
                 if shared := beaten & {run.id for run in other.runs}:
                     beaten -= shared - _beaten(Study(other, results))
         for folder in map(results.run, beaten):
-            if _is_entered(folder) and is_own(folder):
+            if _keeps_only_if_selected(folder) and is_own(folder):
                 remove_folder(folder.weights)
     except (InputError, OSError) as error:
         logging.getLogger("harness").warning("Weights are kept for now, as the runs could not be compared: %s", error)
 
 
-def _is_entered(folder: RunFolder) -> bool:
+def _keeps_only_if_selected(folder: RunFolder) -> bool:
     return folder.read_provenance().get("keep_weights") == "selected"
 
 

@@ -16,7 +16,7 @@ _RECORD = "work.json"
 
 
 def use_work_dir(folder: RunFolder, work_dir: Path | None) -> None:
-    """Gives a run that is about to train a place of its own. One that already has large files keeps them there."""
+    """Gives a run that is about to train its own folder in `work_dir`. One that has large files keeps them in place."""
     link = folder.work_link
     if link.is_symlink() and not link.exists():
         link.unlink()  # scratch disks are purged
@@ -28,7 +28,7 @@ def use_work_dir(folder: RunFolder, work_dir: Path | None) -> None:
 
 
 def _new_target(folder: RunFolder, work_dir: Path) -> Path:
-    """Unique, since several results folders may share a work folder, and a run may be set aside and made again."""
+    """Makes a folder with a unique name, since results folders may share `work_dir` and a run may be redone."""
     target = work_dir / "runs" / f"{folder.path.name}-{uuid.uuid4().hex[:8]}"
     target.mkdir(parents=True)
     return target
@@ -50,6 +50,7 @@ def _large_folders(folder: RunFolder) -> list[Path]:
 
 
 def mark_own(folder: RunFolder) -> None:
+    """Records that the run's link to scratch belongs to this results folder."""
     if folder.work_link.is_symlink():
         write_json(folder.path / _RECORD, _identity(folder))
 

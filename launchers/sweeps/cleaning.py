@@ -1,4 +1,4 @@
-"""Freeing disk: checkpoints, weights and caches. Scores and all else stay."""
+"""Freeing disk space by removing checkpoints, weights and caches. Scores and everything else stay."""
 
 import os
 import re
@@ -9,67 +9,79 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from harness.core.errors import is_disk_full
+from harness.core.errors import InputError, is_disk_full
 from harness.core.files import remove_folder
 from harness.data.cache import cache_entries
 from harness.runs.results import Results, RunFolder
 from harness.runs.spec import Run
 from launchers.state.claims import Claim, Owner
-from launchers.state.status import HELD, RunState, survey
+from launchers.state.status import HELD, RunState, read_status
 from launchers.state.work_folders import is_own
 
-Kind = Literal["checkpoints", "weights", "caches"]
+RemovableKind = Literal["checkpoints", "weights", "caches"]
 _CLAIMANT = "clean"  # stands for the sweep in a claim
 
 
-class Item(NamedTuple):
-    kind: Kind
+class Removable(NamedTuple):
+    """A folder that `wsd clean` can remove."""
+
+    kind: RemovableKind
     path: Path
     size_bytes: int
     holder: RunState | None = None  # the run whose claim guards it
 
 
-class Clutter(NamedTuple):
-    items: list[Item]
+class CleaningPlan(NamedTuple):
+    """What `wsd clean` can remove, and what it must leave alone."""
+
+    items: list[Removable]
     held: list[str]  # the runs that are left alone. While there is one, so are the caches.
     borrowed: list[Path]  # on scratch, and left alone because they may be those of the folder that this was copied from
 
 
-def find_clutter(results: Results, kinds: Collection[Kind], only: Sequence[Run] | None = None) -> Clutter:
-    """In every run folder, or `only` in those of some runs, and in what was set aside of them."""
+def plan_cleaning(results: Results, kinds: Collection[str], only: Sequence[Run] | None = None) -> CleaningPlan:
+    """Finds the folders of these kinds, or of all kinds if none is given. It removes nothing.
+
+    It looks in every run's folder, or `only` in those of some runs, and in what was set aside of them.
+    """
+    if not kinds:
+        # Caches belong to no one sweep.
+        kinds = ("checkpoints", "weights", "caches") if only is None else ("checkpoints", "weights")
     wanted = None if only is None else {run.id for run in only}
-    now = survey(_CLAIMANT, _claimed_runs(results), results, finished_may_be_held=True)
-    held = [found.run.id for found in now.having(*HELD)]
-    folders = [(found.run.id, found.folder, found) for found in now.runs if found.state not in HELD]
+    status = read_status(_CLAIMANT, _claimed_runs(results), results, finished_may_be_held=True)
+    held = [state.run.id for state in status.in_state(*HELD)]
+    folders = [(state.run.id, state.folder, state) for state in status.runs if state.state not in HELD]
     asides = [(path.name.rsplit("-", 3)[0], RunFolder(path), None) for path in sorted(results.aside.glob("*"))]
     items, borrowed = [], []
     for name, folder, holder in (*folders, *asides):
         if wanted is None or name in wanted:
             large = [(kind, path) for kind, path in _large_folders(name, folder) if kind in kinds]
             if is_own(folder):
-                items += [Item(kind, path, _size(path), holder) for kind, path in large]
+                items += [Removable(kind, path, _size(path), holder) for kind, path in large]
             else:
                 borrowed += [path.resolve() for _, path in large]
     if "caches" in kinds and not held:
-        items += [Item("caches", path, _size(path)) for path in cache_entries()]
-    return Clutter(items, held, borrowed)
+        items += [Removable("caches", path, _size(path)) for path in cache_entries()]
+    return CleaningPlan(items, held, borrowed)
 
 
 def _claimed_runs(results: Results) -> list[Run]:
-    """A queued run has a claim and no `run.json` yet. Its id is all that a survey needs."""
+    """A stand-in for each run that has a folder. A queued run has no `run.json` yet, and its status needs only its
+    id.
+    """
     names = sorted(path.name for path in results.path.glob("runs/*") if path.is_dir())
     runs = [Run(id=name, method="", revision=0, settings={}, inputs={}) for name in names]
     results.check_formats(runs, results.sweep_names())
     return runs
 
 
-def _large_folders(run_id: str, folder: RunFolder) -> Iterator[tuple[Kind, Path]]:
-    """A link is followed only to a folder that was made for this run."""
+def _large_folders(run_id: str, folder: RunFolder) -> Iterator[tuple[RemovableKind, Path]]:
+    """A run's weights and checkpoints. A link is followed only to a folder that was made for this run."""
     link = folder.work_link
     if link.is_symlink() and not re.fullmatch(re.escape(run_id) + "-[0-9a-f]{8}", link.resolve().name):
         return
     unfinished = [path for name in ("weights", "checkpoints") for path in folder.weights.parent.glob(f".{name}.*")]
-    found: list[tuple[Kind, Path]] = [("weights", folder.weights), ("checkpoints", folder.checkpoints)]
+    found: list[tuple[RemovableKind, Path]] = [("weights", folder.weights), ("checkpoints", folder.checkpoints)]
     for kind, path in found + [("checkpoints", path) for path in unfinished]:
         if path.is_dir() and not path.is_symlink():
             yield kind, path
@@ -79,15 +91,19 @@ def _size(path: Path) -> int:
     return sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(path) for name in names)
 
 
-def remove(items: Sequence[Item]) -> list[Item]:
-    """Returns what it removed: a run that someone has taken since it was looked at is passed over."""
+def remove(items: Sequence[Removable]) -> list[Removable]:
+    """Removes the folders and returns those that it removed. A run that someone has claimed meanwhile is skipped."""
     removed = []
-    for _, theirs in groupby(items, lambda item: item.holder and item.holder.run.id):
-        group = list(theirs)
-        with _reserved(group[0].holder) as free:
-            for item in group if free else ():
-                _remove(item.path)
-                removed.append(item)
+    try:
+        for _, of_one_run in groupby(items, lambda item: item.holder and item.holder.run.id):
+            group = list(of_one_run)
+            with _reserved(group[0].holder) as free:
+                if free:
+                    for item in group:
+                        _remove(item.path)
+                    removed += group
+    except OSError as error:
+        raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from error
     return removed
 
 

@@ -12,19 +12,18 @@ from harness.evaluation.significance import holm
 from harness.evaluation.study import Study
 from harness.runner.ensembles import make_ensembles
 from harness.runs.analysis import POOLED
-from launchers.sweeps.editing import open_edited
-from launchers.sweeps.opening import open_results
-
-_KEY = (".key", ".txt")  # so that a misspelt file is not taken for a run
+from launchers.sweeps.opening import open_edited, open_results
 
 
 class ComparisonResult(NamedTuple):
+    """The paired tests of two systems, one for each test set."""
+
     a: str
     b: str
     runs: list[int]  # on each side
     tests: list[tuple[SetComparison, float]]  # with p after Holm's correction
 
-    def facts(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         tests = {
             each.dataset: each.test._asdict()
             | {"unanswered": list(each.test.unanswered), "p_holm": p, "dev_n": each.dev_n, "overlap_n": each.overlap_n}
@@ -41,19 +40,40 @@ def compare(
     grid: str | Path | None = None,
     results: str | Path = "results",
 ) -> dict[str, Any]:
-    """A paired test of two sides, each a run's id, a method, a filter or a key file."""
-    return comparison(str(a), str(b), [test] if isinstance(test, str) else list(test), grid, results).facts()
+    """Tests whether two systems differ in F1, by a paired bootstrap over instances and seeds.
+
+    Args:
+        a: A run's id, a method, a filter such as `method=sent-cls,alpha=0.8`, or a key file of answers.
+        b: The other system, in one of the same forms.
+        test: One or more test sets, or for two files a gold key file. The default is all that both systems have.
+        grid: The sweep to look for runs in. The default is all sweeps.
+        results: The results folder.
+
+    Returns:
+        A dict with `a`, `b`, `runs` (how many each side has) and `tests`. That holds each test set's figures, among
+        them `p`, and `p_holm` after Holm's correction.
+
+    Example:
+        wsd.compare("mfs", "first-sense", test="sample-test")["tests"]["sample-test"]["p"]
+    """
+    return comparison(str(a), str(b), [test] if isinstance(test, str) else list(test), grid, results).as_dict()
 
 
 def comparison(a: str, b: str, tests: list[str], grid: str | Path | None, folder: str | Path) -> ComparisonResult:
-    paths = {text: Path(text) for text in (a, b) if Path(text).is_file() or ("=" not in text and text.endswith(_KEY))}
+    """Finds the two systems that the user names, and tests them on each test set."""
+    paths = {text: Path(text) for text in (a, b) if _is_answer_file(text)}
     studies = [] if {a, b} <= paths.keys() else _studies(grid, folder)
     sides = [AnswerFile(paths[text]) if text in paths else NamedSystem(text, studies) for text in (a, b)]
-    found = [each for each in _compare(sides, tests) if each]
-    if not found:
+    compared = [each for each in _compare(sides, tests) if each]
+    if not compared:
         raise InputError("No instance counts for both sides: the test sets overlap their training data.")
     runs = [len(side.entries) if isinstance(side, NamedSystem) else 1 for side in sides]
-    return ComparisonResult(a, b, runs, list(zip(found, holm([each.test.p for each in found]), strict=True)))
+    return ComparisonResult(a, b, runs, list(zip(compared, holm([each.test.p for each in compared]), strict=True)))
+
+
+def _is_answer_file(text: str) -> bool:
+    """A key file's suffix is enough, so that a misspelt file is not taken for a run."""
+    return Path(text).is_file() or ("=" not in text and text.endswith((".key", ".txt")))
 
 
 def _studies(grid: str | Path | None, folder: str | Path) -> list[Study]:
@@ -78,11 +98,13 @@ def _compare(sides: Sequence[NamedSystem | AnswerFile], tests: list[str]) -> lis
     if len(files) == 2:
         gold = tests[0] if tests else _set_in_name(files, CORPORA)
         return [compare_files(files[0], files[1], read_gold(gold), corpus_name(gold))]
-    offers = [side.test_names() for side in sides if isinstance(side, NamedSystem)]
-    shared = [name for name in offers[0] if name in offers[-1]]
+    test_names = [side.test_names() for side in sides if isinstance(side, NamedSystem)]
+    shared = [name for name in test_names[0] if name in test_names[-1]]
     if not shared:
         raise InputError("The two sides have no test set in common.")
-    choices = {name.lower(): name for name in shared + [POOLED] * (len(shared) > 1 and not files)}
+    choices = {name.lower(): name for name in shared}
+    if len(shared) > 1 and not files:
+        choices[POOLED.lower()] = POOLED
     for name in tests:
         if corpus_name(name).lower() not in choices:
             raise unknown("test set", name, choices.values())
@@ -93,7 +115,7 @@ def _compare(sides: Sequence[NamedSystem | AnswerFile], tests: list[str]) -> lis
 
 
 def _set_in_name(files: Sequence[AnswerFile], sets: Iterable[str]) -> str:
-    """As in `senseval3.key` or `esc.ALL.key.txt`."""
+    """The test set that the files' names mention, as in `senseval3.key` or `esc.ALL.key.txt`."""
     named = [name for name in sets if any(f".{name.lower()}." in f".{file.path.name.lower()}" for file in files)]
     if len(named) != 1:
         raise InputError("Say which test set the answers are for, with --test.")

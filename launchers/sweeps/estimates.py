@@ -29,17 +29,21 @@ _RUNS_CONSULTED = 1000
 
 
 class Estimate(NamedTuple):
+    """One run's estimated cost."""
+
     tokens: float = 0
     seconds: float = SECONDS_WITHOUT_ENCODER
     weight_bytes: float = 0
 
 
-class _Size(NamedTuple):
+class _ParameterCounts(NamedTuple):
     in_layers: int
     in_all: int
 
 
 class Estimator:
+    """Estimates what runs cost on a site. Speeds come from finished runs if there are any, or else from FLOPs."""
+
     def __init__(self, site: Site, results: Results) -> None:
         self._site, self._results = site, results
         self._corpus = cache(load)
@@ -56,21 +60,21 @@ class Estimator:
         if not (method.uses_gpu and {"encoder", "train"} <= run.inputs.keys()):
             return Estimate()
         tokens, seconds, weights = 0.0, float(_START_SECONDS), {}
-        for reading in self._readings(run):
-            key = reading.encoder if settings.get(reading.encoder) else "encoder"
+        for workload in self._workloads(run):
+            key = workload.encoder if settings.get(workload.encoder) else "encoder"
             encoder = (settings[key], run.inputs[key])
-            tokens += reading.tokens
-            seconds += reading.tokens / (1 if reading.trains else TRAINING_PASSES) / self._speed(method, *encoder)
-            if reading.trains:
-                weights[reading.encoder] = self._size(*encoder).in_all
+            tokens += workload.tokens
+            seconds += workload.tokens / (1 if workload.trains else TRAINING_PASSES) / self._speed(method, *encoder)
+            if workload.trains:
+                weights[workload.encoder] = self._size(*encoder).in_all
         return Estimate(tokens, seconds, 4 * sum(weights.values()))
 
-    def _readings(self, run: Run) -> Iterator[Workload]:
+    def _workloads(self, run: Run) -> Iterator[Workload]:
         method, words = class_of(run), Selection.of(run.settings).words
         settings, train = method.Settings.model_validate(run.settings), self._sizes(run.settings["train"], words)
         share = min(1, (run.settings.get("train_limit") or math.inf) / len(train.corpus))
-        for reading in method.workloads(settings, train, training=True):
-            yield reading._replace(tokens=share * reading.tokens)
+        for workload in method.workloads(settings, train, training=True):
+            yield workload._replace(tokens=share * workload.tokens)
         for test in run.scored_sets():
             yield from method.workloads(settings, self._sizes(test.source, words), training=False)
 
@@ -98,18 +102,18 @@ class Estimator:
         folders = (RunFolder(path) for path in self._results.path.glob("runs/*") if path.name.startswith(trained))
         consulted = 0
         for folder in folders:
-            if (facts := folder.read_provenance()).get("train_seconds") and facts.get("path") != NO_ENCODER:
+            if (provenance := folder.read_provenance()).get("train_seconds") and provenance.get("path") != NO_ENCODER:
                 inputs = read_json(folder.path / "run.json")["inputs"]
                 if inputs.get("gloss_encoder", inputs["encoder"]) != inputs["encoder"]:
                     continue  # its speed is neither encoder's
-                key = (inputs["encoder"], facts["device"] != "cpu", facts.get("processes", 1))
-                speeds[key].append(facts["tokens"] / facts["train_seconds"])
+                key = (inputs["encoder"], provenance["device"] != "cpu", provenance.get("processes", 1))
+                speeds[key].append(provenance["tokens"] / provenance["train_seconds"])
                 if (consulted := consulted + 1) == _RUNS_CONSULTED:
                     break
         return speeds
 
 
-def _encoder_size(source: str, version: str) -> _Size:
+def _encoder_size(source: str, version: str) -> _ParameterCounts:
     """Parameters used for each token, and stored, as if the encoder were a BERT of its width and depth."""
     config = encoder_config(source, version)
 
@@ -121,4 +125,4 @@ def _encoder_size(source: str, version: str) -> _Size:
     depth += first("decoder_layers", "num_decoder_layers", default=0)
     layer = 12 * width**2
     embeddings = first("vocab_size", default=30_000) * first("embedding_size", default=width)
-    return _Size(depth * layer, embeddings + first("num_hidden_groups", default=depth) * layer)
+    return _ParameterCounts(depth * layer, embeddings + first("num_hidden_groups", default=depth) * layer)

@@ -1,47 +1,48 @@
-"""What `wsd plan` shows. It writes nothing to the results folder."""
+"""What `wsd plan` finds: the runs, why finished ones are new again, the cost and the jobs. It writes nothing."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from harness.methods.loading import class_of
 from harness.runs.filters import value_text
 from harness.runs.results import Results
-from harness.runs.spec import Run, Sweep
+from harness.runs.spec import ANSWERS, CODE, ENCODER_SETTINGS, HEAD, Run, Sweep
 from launchers.execution.jobs import site_for
 from launchers.sites import Site
-from launchers.slurm.grouping import Group, group_into_jobs
-from launchers.slurm.snapshot import snapshot_path
+from launchers.slurm.grouping import JobGroup, group_into_jobs
 from launchers.state import scheduler
-from launchers.state.status import FREE, survey
+from launchers.state.status import FREE, read_status
 from launchers.state.submissions import Submission, slurm_folder
 from launchers.sweeps.estimates import SECONDS_WITHOUT_ENCODER, Estimator
-from launchers.terminal import duration, print_table
 
-_ROWS_SHOWN = 200
+_INPUT_NAMES = {CODE: "your code", ANSWERS: "the file of answers", HEAD: "the head in the encoder's folder"}
+_INPUT_NAMES |= {key: f"the version of `{key}`" for key in ENCODER_SETTINGS}
 _DEFAULT_MAX_ARRAY_SIZE = 1001
 # Two checkpoints, each with weights, AdamW's two moments and the best epoch's weights.
 _CHECKPOINT_IN_WEIGHTS = 8
 
 
 def describe_plan(sweep: Sweep, site: Site, results: Results) -> dict[str, Any]:
-    now, estimator = survey(sweep.name, sweep.runs, results), Estimator(site, results)
+    """A sweep's plan as `wsd plan --json` prints it."""
+    status, estimator = read_status(sweep.name, sweep.runs, results), Estimator(site, results)
     runs = [
-        {"run": found.run.id, "state": found.state}
-        | found.run.named_settings()
-        | {"test": [test.name for test in found.run.tests]}
-        for found in now.runs
+        {"run": state.run.id, "state": state.state}
+        | state.run.named_settings()
+        | {"test": [test.name for test in state.run.tests]}
+        for state in status.runs
     ]
-    free = now.having(*FREE)
-    facts = {"sweep": sweep.name, "counts": now.counts(), "runs": runs}
+    free = status.in_state(*FREE)
+    plan: dict[str, Any] = {"sweep": sweep.name, "counts": status.counts(), "runs": runs}
+    plan["changed"] = _explain_new_runs(sweep, [state.run for state in status.in_state("new")], results)
     if site.launcher == "slurm" or site.model_fields_set:
-        facts["estimate"] = _estimate([found.run for found in free], site, estimator)
+        plan["estimate"] = _estimate([state.run for state in free], site, estimator)
     if site.launcher == "slurm":
         groups = group_into_jobs(free, site, estimator.seconds)
-        facts["jobs"] = [_describe_group(group, sweep.name, results, estimator) for group in groups]
-    return facts
+        plan["jobs"] = [_describe_group(group, sweep.name, results, estimator) for group in groups]
+    return plan
 
 
 def _estimate(runs: Sequence[Run], site: Site, estimator: Estimator) -> dict[str, Any]:
@@ -63,8 +64,8 @@ def _estimate(runs: Sequence[Run], site: Site, estimator: Estimator) -> dict[str
     }
 
 
-def _describe_group(group: Group, sweep: str, results: Results, estimator: Estimator) -> dict[str, Any]:
-    from launchers.slurm.script import batch_script
+def _describe_group(group: JobGroup, sweep: str, results: Results, estimator: Estimator) -> dict[str, Any]:
+    from launchers.slurm.script import batch_script, snapshot_path  # which imports submitit
 
     size = _DEFAULT_MAX_ARRAY_SIZE
     with suppress(scheduler.SlurmError):
@@ -79,52 +80,54 @@ def _describe_group(group: Group, sweep: str, results: Results, estimator: Estim
         "nodes": site.nodes,
         "processes": site.processes,
         "gpus": site.nodes * site.node_gpus,
-        "longest_seconds": max(sum(estimator.seconds(found.run) for found in job) for job in group.jobs),
+        "longest_seconds": max(sum(estimator.seconds(state.run) for state in job) for job in group.jobs),
         "script": batch_script(submission, site, snapshot, jobs=min(size, len(group.jobs))),
     }
 
 
-def print_plan(facts: dict[str, Any]) -> None:
-    _print_runs(facts["runs"])
-    counts = ", ".join(f"{count:,} {state}" for state, count in facts["counts"].items() if count)
-    print(f"\n{facts['sweep']}: {len(facts['runs']):,} runs ({counts})")
-    if groups := facts.get("jobs"):
-        for group in groups:
-            print(f"\n# ---- The script of the {group['kind']} jobs ----\n{group['script']}")
-        print()
-        columns = ("kind", "runs", "jobs", "arrays", "nodes", "processes", "gpus")
-        rows = ([*(group[column] for column in columns), duration(group["longest_seconds"])] for group in groups)
-        print_table([*columns, "longest"], rows)
-        print("One more job makes the report.")
-    if estimate := facts.get("estimate"):
-        _print_estimate(estimate)
-    for finding in facts.get("check", []):
-        print(f"{'ok    ' if finding['ok'] else 'FAILED'} {finding['what']}: {finding['found']}")
+def _explain_new_runs(sweep: Sweep, new: list[Run], results: Results) -> list[dict[str, Any]]:
+    """For each new run that takes the place of a finished one: both ids (`run`, `was`) and the `causes`."""
+    if not new or not results.sweep_path(sweep.name).exists():
+        return []
+    planned = {run.id for run in sweep.runs}
+    saved = results.read_saved_sweep(sweep.name).runs
+    dropped = [run for run in saved if run.id not in planned and results.run(run.id).is_finished(run)]
+    return [{"run": run.id, "was": old.id, "causes": list(_causes(old, run))} for old, run in _pair_runs(dropped, new)]
 
 
-def _print_runs(runs: list[dict[str, Any]]) -> None:
-    if len(runs) > _ROWS_SHOWN:
-        print_table(["method", "runs"], Counter(run["method"] for run in runs).items())
-        print("--json lists every run.")
-        return
-    keys = [key for key in dict.fromkeys(key for run in runs for key in run) if key not in ("run", "state")]
-    values = {key: {_cell(run[key]) for run in runs if key in run} for key in keys}
-    columns = ["run", "state", *(key for key in keys if len(values[key]) > 1)]
-    rows = ([_cell(run[key]) if key in run else "" for key in columns] for run in runs)
-    print_table(columns, rows, text_columns=len(columns))
-    common = (f"{key}={text}" for key in keys if key not in columns for text in values[key] if text != "null")
-    print(f"In every run that has them: {', '.join(common)}")
+def _pair_runs(dropped: list[Run], new: list[Run]) -> Iterator[tuple[Run, Run]]:
+    """Pairs runs of one method, one to one and in the grid's order, in linear time.
+
+    A value that only one side has is what was edited, so runs are paired on the values that both sides have. After
+    `epochs: 3` became `epochs: 5`, for example, they are paired on all their other settings.
+    """
+    methods = {run.method for run in dropped}
+    new = [run for run in new if run.method in methods]
+    values = {run.id: _setting_values(run) for run in dropped + new}
+    shared = {value for run in dropped for value in values[run.id]} & {value for run in new for value in values[run.id]}
+    waiting: dict[frozenset[str], deque[Run]] = defaultdict(deque)
+    for run in dropped:
+        waiting[values[run.id] & shared].append(run)
+    for run in new:
+        if candidates := waiting[values[run.id] & shared]:
+            yield candidates.popleft(), run
 
 
-def _cell(value: Any) -> str:
-    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else value_text(value)
+def _setting_values(run: Run) -> frozenset[str]:
+    return frozenset(f"{run.method} {key}={value!r}" for key, value in run.named_settings().items())
 
 
-def _print_estimate(estimate: dict[str, Any]) -> None:
-    print(
-        f"\nStill to start, by estimate: {estimate['tokens']:,} tokens, {estimate['gpu_hours']:,.1f} GPU-hours "
-        f"({estimate['hours']:,.1f} hours of jobs), {estimate['disk_gb']:,.2f} GB of disk for weights, "
-        f"and up to {estimate['checkpoint_gb']:,.2f} GB more for each running job's checkpoints."
-    )
-    for subject, basis in estimate["basis"].items():
-        print(f"  {subject}: {basis}")
+def _causes(old: Run, new: Run) -> Iterator[str]:
+    """Each difference that enters a run's id. A file counts by its content, so a new name alone is no cause."""
+    if old.revision != new.revision:
+        yield f"the revision of {new.method} changed from {old.revision} to {new.revision}"
+    names_before, names_after = old.named_settings(), new.named_settings()
+    before, after = old.settings | old.inputs, new.settings | new.inputs
+    for key in before | after:
+        if repr(before.get(key)) == repr(after.get(key)):
+            continue
+        was, becomes = value_text(names_before.get(key)), value_text(names_after.get(key))
+        if was == becomes and key in old.inputs | new.inputs:
+            yield _INPUT_NAMES.get(key, f"the content of `{key}`") + " changed"
+        else:
+            yield f"`{key}` changed from {was} to {becomes}"

@@ -11,8 +11,9 @@ import stat
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from harness.core.errors import InputError
@@ -29,16 +30,17 @@ _PAUSE_SECONDS = 5
 
 
 def browse(results: Results, port: int) -> None:
+    """Serves MLflow's pages, and copies every sweep to MLflow again and again until a signal stops it."""
     if importlib.util.find_spec("mlflow") is None:
         raise InputError("`wsd ui` needs MLflow: pip install mlflow")
     if not results.sweep_names():
         raise InputError(f"{results.path} holds no sweep. Run `wsd sweep` first, or give --results.")
     check_database(results)
-    said: set[str] = set()
+    say_once = cache(messages.print)
     token = secrets.token_hex(24)
     with stop_requests(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as should_stop:
         # Before the server starts, so that only one process creates the database.
-        _collect_all(results, said)
+        _collect_all(results, say_once)
         with _server(results, port, token) as server:
             where = f"http://{_HOST}:{port}/?token={token}" if server else "the server in MLFLOW_TRACKING_URI"
             while server and not _is_ready(server):
@@ -48,15 +50,16 @@ def browse(results: Results, port: int) -> None:
             messages.print(f"The results are at {where} (press Ctrl-C to stop)")
             spent = 0.0
             while True:
-                for name, page in experiment_pages(results).items() if server else ():
-                    _say_once(f"{name}: {where}{page.removeprefix('/')}", said)
+                if server:
+                    for name, page in experiment_pages(results).items():
+                        say_once(f"{name}: {where}{page.removeprefix('/')}")
                 # A large sweep is collected less often, so that this never takes over a login node.
                 due = time.monotonic() + max(_PAUSE_SECONDS, 3 * spent)
                 while time.monotonic() < due:
                     if should_stop():
                         return
                     _pause(server, results)
-                _collect_all(results, said)
+                _collect_all(results, say_once)
                 spent = time.monotonic() - due
 
 
@@ -66,20 +69,14 @@ def _pause(server: subprocess.Popen[bytes] | None, results: Results) -> None:
     time.sleep(0.25)
 
 
-def _collect_all(results: Results, said: set[str]) -> None:
+def _collect_all(results: Results, say_once: Callable[[str], None]) -> None:
     for name in results.sweep_names():
         try:
             problem = try_to_collect(name, refresh_report(results.read_sweep(name), results).summary, results)
         except (InputError, OSError) as error:
             problem = f"{name}: {error}"
         if problem:
-            _say_once(problem, said)
-
-
-def _say_once(message: str, said: set[str]) -> None:
-    if message not in said:
-        said.add(message)
-        messages.print(message)
+            say_once(problem)
 
 
 def _is_ready(server: subprocess.Popen[bytes]) -> bool:

@@ -87,7 +87,7 @@ def shrunk(tmp_path_factory):
 @pytest.fixture
 def grid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("launchers.sweeps.sweep.publish", lambda sweep, results: None)
+    monkeypatch.setattr("launchers.sweeps.sweep.publish", lambda sweep, results, mlflow: None)
 
     def write(method, encoder, **settings):
         small = {"train": "sample-train", "test": "sample-dev", "train_limit": 20, "epochs": 1, "features": "encoder"}

@@ -16,28 +16,20 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 PORT = 12_000 + os.getpid() % 300 * 20  # so that two test sessions can run side by side
 
 
-@pytest.fixture(scope="session")
-def without_mlflow(tmp_path_factory):
-    """A folder for PYTHONPATH. Most sweeps here are spared MLflow's start-up, which also shows that they need none."""
-    path = tmp_path_factory.mktemp("hidden")
-    (path / "mlflow.py").write_text("raise ImportError('not installed')\n")
-    return path
-
-
 @pytest.fixture
-def user(request, tmp_path, without_mlflow):
+def user(request, tmp_path):
     """In a test that has a cluster, one of its users. Otherwise whoever runs the tests."""
     clusters = [request.getfixturevalue(name) for name in ("slurm", "bare_slurm") if name in request.fixturenames]
-    with ClusterUser(clusters[0], without_mlflow) if clusters else User(tmp_path, without_mlflow) as someone:
+    with ClusterUser(clusters[0]) if clusters else User(tmp_path) as someone:
         yield someone
 
 
 @pytest.fixture(scope="session")
-def needed_by_users(without_mlflow, micro_encoder):
+def needed_by_users(micro_encoder):
     """The folders outside the shared disk that the cluster's users read."""
     encoder_folder(TINY, encoder_version(TINY))
-    run_command("chmod", "-R", "a+rX", without_mlflow, micro_encoder)
-    folders = (sys.base_prefix, ROOT, sys.prefix, os.environ["HF_HOME"], without_mlflow, micro_encoder)
+    run_command("chmod", "-R", "a+rX", micro_encoder)
+    folders = (sys.base_prefix, ROOT, sys.prefix, os.environ["HF_HOME"], micro_encoder)
     return ":".join(map(os.path.realpath, folders))
 
 

@@ -64,10 +64,10 @@ def events(folder):
 
 
 class User:
-    def __init__(self, home, *python_path):
+    def __init__(self, home):
         self.home, self.results, self._started = home, Results(home / "results"), []
-        path = os.pathsep.join([*map(str, python_path), os.environ["PYTHONPATH"]])
-        self.variables = {"PYTHONPATH": path, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        # MLflow's start-up would be most of a short sweep's time.
+        self.variables = {"WSD_MLFLOW": "0", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
     def __enter__(self):
         return self
@@ -122,8 +122,8 @@ class User:
 class ClusterUser(User):
     """One of the test cluster's users, on its login node. `results` shows what is really on the disk."""
 
-    def __init__(self, cluster, *python_path, name="wsd1", home=None):
-        super().__init__(home or Path(tempfile.mkdtemp(dir=cluster / "shared")), *python_path)
+    def __init__(self, cluster, name="wsd1", home=None):
+        super().__init__(home or Path(tempfile.mkdtemp(dir=cluster / "shared")))
         self.cluster, self.name = cluster, name
         self.results = Results(cluster / "disk" / self.home.name / "results")
         self.variables |= {"WSD_CACHE": "", "MPLCONFIGDIR": "", "LOCK_ERRNO": "524"}

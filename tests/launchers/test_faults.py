@@ -49,9 +49,9 @@ def training(micro_encoder):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(training, tmp_path_factory, without_mlflow):
+def undisturbed(training, tmp_path_factory):
     """The run's folder after one process, and after two."""
-    with User(tmp_path_factory.mktemp("undisturbed"), without_mlflow) as user:
+    with User(tmp_path_factory.mktemp("undisturbed")) as user:
         user.wsd("sweep", user.grid(training), user.site(**TWO_HERE))
     return {1: alone_here(user), 2: user.folders()[0]}
 

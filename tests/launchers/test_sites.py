@@ -44,7 +44,7 @@ def test_a_bad_site_is_refused_with_the_cause(tmp_path, text, message):
 def test_a_site_changes_nothing_for_the_next_in_the_same_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("WSD_CACHE")
-    monkeypatch.setattr("harness.reporting.mlflow.tracking.collect", lambda *arguments, **options: None)
+    monkeypatch.setenv("WSD_MLFLOW", "0")
     (tmp_path / "grid.yaml").write_text("grid: {method: mfs, train: sample-train, test: sample-test}")
     before = dict(os.environ), cache_folder()
     for name in ("first", "second"):

@@ -27,15 +27,14 @@ from tests.launchers.driving import (
 pytestmark = pytest.mark.slurm
 
 
-def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague_extends_it(
-    slurm, tmp_path, without_mlflow
-):
+def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague_extends_it(slurm, tmp_path):
     from mlflow import MlflowClient
 
     sweep = ["sweep", "smoke", "--set=train_limit=60", "--name=smoke"]
-    with User(tmp_path, without_mlflow) as here, ClusterUser(slurm) as first:
-        with_locks = {"LOCK_ERRNO": ""}  # each host's own, as on Lustre with `localflock`
-        first.variables |= with_locks
+    with User(tmp_path) as here, ClusterUser(slurm) as first:
+        # Each host has its own locks, as on Lustre with `localflock`.
+        with_mlflow = {"LOCK_ERRNO": "", "WSD_MLFLOW": "1"}
+        first.variables |= with_mlflow
         (first.home / "results").mkdir()
         shutil.chown(first.home / "results", "wsd1", "wsd-lab")
         (first.home / "results").chmod(0o2775)
@@ -53,7 +52,7 @@ def test_the_smoke_grid_gives_the_same_figures_here_and_on_slurm_and_a_colleague
         settings["train_limit"] = 60
     grid["grid"] += [guesses(1, first=7), {"method": "bert-token-cls", "epochs": 5, "test": "sample-train"}]
     with ClusterUser(slurm, name="wsd2", home=first.home) as second:
-        second.variables |= with_locks
+        second.variables |= with_mlflow
         said += second.wsd("sweep", second.write("smoke", grid), "--site=site.yaml", "--wait").stderr
     assert "MLflow was not updated" not in said
     rows = list(csv.DictReader(second.scores("smoke").splitlines()))
@@ -89,7 +88,7 @@ def test_arrays_are_split_and_take_turns_and_the_last_job_reports(bare_slurm, us
     )
     site = user.site(**ONE_EACH, max_parallel=2, gpus_per_node=1, prepare="job")
     defaults = {"SBATCH_PARTITION": "nowhere", "SBATCH_MEM_PER_CPU": "1T", "SBATCH_NO_REQUEUE": "1"}
-    assert user.facts("sweep", grid, site, **defaults)["counts"]["queued"] == 6
+    assert user.facts("sweep", grid, site, WSD_MLFLOW="1", **defaults)["counts"]["queued"] == 6
     queued = queue("%i %b")
     arrays = [line.split()[0].partition("_")[0] for line in queued]
     assert [arrays.count(array) for array in sorted(set(arrays), key=int)] == [1, 4, 2, 1]
@@ -156,13 +155,23 @@ def test_an_odd_path_stays_text_and_results_hold_no_secret_or_pickle(slurm, user
     results = user.home / "ré sults '\"$(touch made)`touch made` #;&"
     secrets = {"HF_TOKEN": "hf_s3cret", "MLFLOW_TRACKING_URI": "none://ann:s3cret@localhost"}
     grid = user.grid(guesses(2), name="é 1.0")
-    done = user.wsd("sweep", grid, user.site(**ONE_EACH), f"--results={results}", "--wait", **secrets)
+    done = user.wsd("sweep", grid, user.site(**ONE_EACH), f"--results={results}", "--wait", WSD_MLFLOW="1", **secrets)
     drain_queue()
     files = [path for path in results.rglob("*") if path.is_file()]
     assert (results / "é 1.0/scores.csv") in files and not list(user.home.rglob("made"))
     assert "MLflow was not updated" in done.stderr and "s3cret" not in done.stdout + done.stderr
     for path in files:
         assert b"s3cret" not in path.read_bytes() and not path.read_bytes().startswith(pickle.PROTO), path
+
+
+@pytest.mark.parametrize("skipped", [True, False])
+def test_no_mlflow_reaches_the_report_job(slurm, user, skipped):
+    unusable = {"WSD_MLFLOW": "", "MLFLOW_TRACKING_URI": "none://"}
+    user.wsd("sweep", user.grid(guesses(1)), user.site(**SLURM), *(["--no-mlflow"] if skipped else []), **unusable)
+    drain_queue()
+    (log,) = user.results.path.glob("grid/slurm/*-report-*/*_log.out")
+    assert "Report: " in log.read_text() and "random" in user.scores()
+    assert ("MLflow was not updated" not in log.read_text()) == skipped
 
 
 def test_a_refused_job_leaves_its_runs_free(slurm, user):

@@ -201,7 +201,7 @@ def test_a_misspelt_word_is_refused(wsd, tmp_path):
 def test_the_drift_table_names_a_setting_that_is_switched_off(toy, tmp_path, monkeypatch):
     from launchers.api import sweep
 
-    monkeypatch.setattr("harness.reporting.mlflow.tracking.collect", lambda *arguments, **options: None)
+    monkeypatch.setenv("WSD_MLFLOW", "0")
     (tmp_path / "grid.yaml").write_text(
         "grid: {method: espresso, train: toy.train, test: toy.test, rounds: 2, discount: [true, false]}"
     )

@@ -35,9 +35,7 @@ def test_random_test_gold_changes_no_answer(wsd, tmp_path, micro_encoder):
         shutil.copyfile(source, folder / "own.data.xml")
         (folder / "own.gold.key.txt").write_text(gold)
         (folder / "grid.yaml").write_text(GRID.format(encoder=micro_encoder))
-        # Without a report's MLflow copy, which takes longer than the runs.
-        (folder / "mlflow.py").write_text("raise ImportError")
-        wsd("sweep", "grid.yaml", cwd=folder, env={"WSD_CACHE": str(folder / "cache")})
+        wsd("sweep", "grid.yaml", "--no-mlflow", cwd=folder, env={"WSD_CACHE": str(folder / "cache")})
         answers[name] = {path.parent.name: path.read_text() for path in folder.glob("results/runs/*/own.key")}
         figures[name] = (folder / "results/leak/scores.csv").read_text()
     assert len(answers["true"]) == 13

@@ -41,7 +41,9 @@ ensembles: [{{name: joint, members: {{method: [{", ".join(TRAINED)}]}}}}]
 """)
     with pytest.MonkeyPatch.context() as patch:
         # The report and MLflow would take most of the time.
-        patch.setattr("launchers.sweeps.sweep.publish", lambda sweep, results: make_ensembles(Study(sweep, results)))
+        patch.setattr(
+            "launchers.sweeps.sweep.publish", lambda sweep, results, mlflow: make_ensembles(Study(sweep, results))
+        )
         api.sweep(folder / "trial.yaml", results=folder / "results")
     return folder / "results"
 

@@ -10,17 +10,14 @@ import pytest
 import wsd
 from harness.data.catalog import SAMPLE
 from harness.methods.registry import METHODS
-from harness.reporting.mlflow import tracking
 from harness.reporting.sections.status import warnings
 from harness.runs.scores import Scores
 from tests.usage.toys import instances, planned, read_csv, save, swept
 
-COLLECT = tracking.collect
-
 
 @pytest.fixture
 def with_mlflow(command, monkeypatch):
-    monkeypatch.setattr(tracking, "collect", COLLECT)
+    monkeypatch.delenv("WSD_MLFLOW")
     monkeypatch.setattr("harness.reporting.writer.render_figure", lambda figure: {"png": b""})
     return command
 

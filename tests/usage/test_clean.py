@@ -54,7 +54,7 @@ def test_it_says_what_it_would_remove_and_then_removes_only_that(results, comman
 def test_a_held_run_and_the_caches_that_it_reads_are_left(results, command, home):
     held, late = results.run("plain-0123456789ab"), results.run("scratch-0123456789ab")
     Claim.latest(held).take_over(Owner.me("mine"))
-    items = cleaning.find_clutter(results, ["weights"]).items
+    items = cleaning.plan_cleaning(results, ["weights"]).items
     Claim.latest(late).take_over(Owner.me("mine"))
     assert len(items) == 2 and len(cleaning.remove(items)) == 1
     assert len(json.loads(command("clean", "--yes", "--json").out)["held"]) == 2

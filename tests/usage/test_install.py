@@ -102,8 +102,7 @@ def test_from_a_wheel(source, dependencies, tmp_path):
 def test_from_a_git_url(source, dependencies, tmp_path):
     bin = install(f"git+{source.as_uri()}", tmp_path / "env", dependencies)
     # The other test has shown MLflow at work, and its start-up would be most of this one.
-    (next(bin.parent.glob("lib/python*/site-packages")) / "mlflow.py").write_text("raise ImportError")
-    run(bin / "wsd", "sweep", "smoke", "--set=method=[mfs, first-sense]", "--name=cut", cwd=tmp_path)
+    run(bin / "wsd", "sweep", "smoke", "--set=method=[mfs, first-sense]", "--name=cut", "--no-mlflow", cwd=tmp_path)
     assert methods_in(tmp_path / "results/cut/scores.csv") == {"mfs", "first-sense"}
     where = run(bin / "python", "-c", "from harness.core.locations import GRIDS; print(GRIDS)", cwd=tmp_path).stdout
     assert Path(where.strip()).is_relative_to(tmp_path / "env")

@@ -36,9 +36,7 @@ def author(tmp_path_factory, micro_encoder):
             {"name": "both", "members": [{"method": "mfs"}, {"encoder": str(micro_encoder)}], "combine": "logit-sum"}
         ],
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("harness.reporting.mlflow.tracking.collect", lambda *arguments, **options: None)
-        wsd.sweep(lab.folder / "grid.yaml", results=lab.results.path)
+    wsd.sweep(lab.folder / "grid.yaml", mlflow=False, results=lab.results.path)
     wsd.export("study", lab.folder / "release", results=lab.results.path)
     return lab
 

@@ -1,7 +1,6 @@
 """Merging finished runs into a results folder. What is there already is never overwritten."""
 
-import shutil
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,9 +11,10 @@ from harness.runs.key_files import write_keys
 from harness.runs.results import Results, RunFolder, read_parquet
 from harness.runs.spec import Sweep, TestSet
 from launchers.state.claims import Claim, Owner
-from launchers.state.status import HELD, survey
+from launchers.state.status import HELD, read_status
 from launchers.sweeps.opening import open_results
-from launchers.sweeps.releases.inspection import OfferedRun, inspect
+from launchers.sweeps.releases.exporting import copy_file
+from launchers.sweeps.releases.inspection import IncomingRun, Inspector
 from launchers.sweeps.releases.portable import portable
 
 ImportStatus = Literal["imported", "present", "conflicts", "held"]
@@ -22,28 +22,42 @@ _CLAIMANT = "import"  # stands for the sweep in a claim
 
 
 def import_runs(folder: str | Path, *, results: str | Path = "results") -> dict[str, Any]:
-    """Merges a release or another results folder. Returns the sweeps' names here, and the run ids by their fate."""
+    """Merges someone's finished runs into a results folder. It overwrites no finished run, and runs no code.
+
+    Args:
+        folder: A release, or another results folder.
+        results: The results folder to merge into.
+
+    Returns:
+        A dict with the names that the `sweeps` have here, and run ids under `imported`, `present` (here already),
+        `conflicts` (here with other answers), `held` (queued or running here) and `unfinished`. `other_gold` names
+        the test sets whose gold keys differ from those here.
+
+    Example:
+        wsd.import_runs("release")["imported"]
+    """
     source, ours = Results(Path(folder).resolve()), open_results(results)
     if source.path == ours.path.resolve():
         raise InputError(f"{folder} is the results folder itself. Give --results.")
-    offer = inspect(source, ours)
-    ours.check_formats([each.run for each in offer.runs], [sweep.name for sweep in offer.sweeps])
-    fates: dict[str, list[str]] = {fate: [] for fate in get_args(ImportStatus)}
+    contents = Inspector(source, ours).read()
+    ours.check_formats([each.run for each in contents.runs], [sweep.name for sweep in contents.sweeps])
+    ids_by_outcome: dict[str, list[str]] = {outcome: [] for outcome in get_args(ImportStatus)}
     try:
-        other_gold = _other_gold(offer.references, ours)
-        for test, path in offer.references.items():
-            _add_reference(test, path, ours)
-        now = survey(_CLAIMANT, [each.run for each in offer.runs], ours, finished_may_be_held=True)
-        for offered, found in zip(offer.runs, now.runs, strict=True):
-            fate = _fate(offered, found.folder)
-            if fate == "imported":
-                claim = None if found.state in HELD else found.take(Owner.me(_CLAIMANT))
-                fate = _add_run(offered, claim, ours) if claim else "held"
-            fates[fate].append(offered.run.id)
-        sweeps = [_add_sweep(sweep, ours) for sweep in offer.sweeps]
+        other_gold = _other_gold(contents.references, ours)
+        for test, path in contents.references.items():
+            if not ours.find_reference(test).is_file():
+                copy_file(path, ours.imported_reference_path(test))
+        status = read_status(_CLAIMANT, [each.run for each in contents.runs], ours, finished_may_be_held=True)
+        for incoming, state in zip(contents.runs, status.runs, strict=True):
+            outcome = _import_status(incoming, state.folder)
+            if outcome == "imported":
+                claim = None if state.state in HELD else state.take(Owner.me(_CLAIMANT))
+                outcome = _add_run(incoming, claim, ours) if claim else "held"
+            ids_by_outcome[outcome].append(incoming.run.id)
+        sweeps = [_add_sweep(sweep, ours) for sweep in contents.sweeps]
     except OSError as error:
         raise InputError(f"{error}. Nothing is lost: the same command continues the import.") from error
-    return {"sweeps": sweeps, **fates, "unfinished": offer.unfinished, "other_gold": sorted(other_gold)}
+    return {"sweeps": sweeps, **ids_by_outcome, "unfinished": contents.unfinished, "other_gold": sorted(other_gold)}
 
 
 def _other_gold(references: dict[TestSet, Path], ours: Results) -> set[str]:
@@ -69,70 +83,60 @@ def _gold(reference: Path) -> dict[str, set[str]]:
 
 
 def _disagree(first: dict[str, set[str]], second: dict[str, set[str]]) -> bool:
-    """On the instances that both have, since `words` may have narrowed either."""
+    """Whether two gold keys differ on an instance that both have. `words` may have narrowed either."""
     return any(first[name] != second[name] for name in first.keys() & second.keys())
 
 
-def _add_reference(test: TestSet, path: Path, ours: Results) -> None:
-    if not ours.find_reference(test).is_file():
-        with atomic(ours.imported_reference_path(test)) as aside:
-            shutil.copyfile(path, aside)
-
-
-def _same(first: Path, second: Path, columns: list[str]) -> bool:
-    return bool(read_parquet(first, columns).equals(read_parquet(second, columns)))
-
-
-def _fate(offered: OfferedRun, folder: RunFolder) -> ImportStatus:
+def _import_status(incoming: IncomingRun, folder: RunFolder) -> ImportStatus:
+    """Whether a run can be imported, is here already, or conflicts with ours."""
+    answers = partial(read_parquet, columns=["instance", "answer"])
     own = folder.stored_scores()
-    shared = own.keys() & offered.scores.keys()
-    if not all(_same(own[text], offered.scores[text], ["instance", "answer"]) for text in shared):
+    shared = own.keys() & incoming.scores.keys()
+    if not all(answers(own[text]).equals(answers(incoming.scores[text])) for text in shared):
         return "conflicts"
-    if offered.scores.keys() <= own.keys():
+    if incoming.scores.keys() <= own.keys():
         return "present"
     # Two trainings need not give the same weights, and with no set in common nothing shows that these two did.
     ours = folder.read_provenance()
-    if own and not shared and ours.get("train_seconds") and ours.get("started") != offered.provenance.get("started"):
+    if own and not shared and ours.get("train_seconds") and ours.get("started") != incoming.provenance.get("started"):
         return "conflicts"
     return "imported"
 
 
-def _add_run(offered: OfferedRun, claim: Claim, ours: Results) -> ImportStatus:
+def _add_run(incoming: IncomingRun, claim: Claim, ours: Results) -> ImportStatus:
     folder = claim.folder
     try:
         # A sweep may have finished the run since it was last looked at.
-        if (fate := _fate(offered, folder)) != "imported":
-            return fate
+        if (outcome := _import_status(incoming, folder)) != "imported":
+            return outcome
         if own := folder.stored_scores():
-            for text in offered.scores.keys() - own.keys():
-                with atomic(folder.scores / offered.scores[text].name) as aside:
-                    shutil.copyfile(offered.scores[text], aside)
+            for text in incoming.scores.keys() - own.keys():
+                copy_file(incoming.scores[text], folder.scores / incoming.scores[text].name)
         else:
-            _replace_unfinished(offered, claim, ours)
-        write_keys(offered.run, folder)
-        return fate
+            _replace_unfinished(incoming, claim, ours)
+        write_keys(incoming.run, folder)
+        return outcome
     finally:
         claim.release()
 
 
-def _replace_unfinished(offered: OfferedRun, claim: Claim, ours: Results) -> None:
-    """Scores come last and all at once, so the run is either finished or new."""
+def _replace_unfinished(incoming: IncomingRun, claim: Claim, ours: Results) -> None:
+    """Puts the incoming run in place of our unfinished one. Scores come last and at once, so it is never half there."""
     folder = claim.folder
     if folder.log.exists() or folder.weights.exists() or folder.scores.exists():
         # Our own attempt's weights are not those behind these scores.
         ours.set_aside(folder, claim.number)
-    folder.write_run(offered.run)
-    folder.update_provenance(offered.provenance | {"imported": True})
-    if offered.metrics:
-        folder.write_metrics(offered.metrics)
+    folder.write_run(incoming.run)
+    folder.update_provenance(incoming.provenance | {"imported": True})
+    if incoming.metrics:
+        folder.write_metrics(incoming.metrics)
     with atomic(folder.scores) as aside:
-        aside.mkdir()
-        for path in offered.scores.values():
-            shutil.copyfile(path, aside / path.name)
+        for path in incoming.scores.values():
+            copy_file(path, aside / path.name)
 
 
 def _add_sweep(sweep: Sweep, ours: Results) -> str:
-    """Another sweep of ours with its name stays, and this one gets a suffix."""
+    """Saves the sweep and returns its name here, which has a suffix if a different sweep of ours has its name."""
     for name in (sweep.name, f"{sweep.name[:80]}-{digest(sweep.model_dump_json())[:6]}"):
         named = sweep.model_copy(update={"name": name})
         if not ours.sweep_path(name).exists():

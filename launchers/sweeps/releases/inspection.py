@@ -27,7 +27,7 @@ _DIGEST = re.compile(r"[0-9a-f]{16}")
 
 
 class _Provenance(BaseModel, strict=True, defer_build=True):
-    """The facts that reports compute with."""
+    """The provenance fields that reports compute with."""
 
     code: str = ""
     device: str = ""
@@ -44,31 +44,32 @@ class _Provenance(BaseModel, strict=True, defer_build=True):
     peak_gpu_memory_gb: NonNegativeFloat | None = None
 
 
-class OfferedRun(NamedTuple):
+class IncomingRun(NamedTuple):
+    """A finished run in the folder that is being imported."""
+
     run: Run  # with the test sets of every sweep for which it is finished
     provenance: dict[str, Any]
     metrics: list[dict[str, float]]
     scores: dict[str, Path]  # by the test set's digest
 
 
-class Offer(NamedTuple):
+class ImportContents(NamedTuple):
+    """Everything that an import would add, once it has been checked."""
+
     sweeps: list[Sweep]
-    runs: list[OfferedRun]
+    runs: list[IncomingRun]
     unfinished: list[str]
     references: dict[TestSet, Path]
 
 
-def inspect(source: Results, ours: Results) -> Offer:
-    """Checks all that would be imported, so that a fault in it leaves `ours` as it was."""
-    return _Inspector(source, ours).offer()
+class Inspector:
+    """Reads and checks all that would be imported, so that a fault in it leaves our own results as they were."""
 
-
-class _Inspector:
     def __init__(self, source: Results, ours: Results) -> None:
         self._source, self._ours = source, ours
         self._instances: dict[TestSet, pa.ChunkedArray] = {}
 
-    def offer(self) -> Offer:
+    def read(self) -> ImportContents:
         source = self._source
         with self._reading(source.path / "release.json") as path:
             read_versioned(path)
@@ -87,14 +88,20 @@ class _Inspector:
                 run = folder.read_run()
                 if run and "members" in run.settings:
                     continue  # an ensemble, which the next report makes from its members
-                offered = run and self._run(portable(run), planned.get(name, []), folder)
-            runs += [offered] if offered else []
-            unfinished += [] if offered else [name]
-        return Offer(sweeps, runs, unfinished, references)
+                incoming = run and self._run(portable(run), planned.get(name, []), folder)
+            if incoming:
+                runs.append(incoming)
+            else:
+                unfinished.append(name)
+        return ImportContents(sweeps, runs, unfinished, references)
 
     @contextmanager
     def _reading(self, path: Path) -> Iterator[Path]:
-        """A link could make a private file of this machine a part of its next release, and a pipe would never end."""
+        """A context for reading one file, in which any fault becomes an InputError that names it.
+
+        Links and pipes are refused. A link could put a private file into the next release, and a pipe would never
+        end.
+        """
         try:
             if path.resolve() != path or (path.exists() and not path.is_file()):
                 raise ValueError("it is a link, or no plain file")
@@ -104,7 +111,9 @@ class _Inspector:
             raise InputError(f"Nothing was imported. {path} cannot be used: {cause}.") from error
 
     def _check_sums(self) -> None:
-        """A report that was made again in the release's folder may differ, and is not imported anyway."""
+        """Checks the tables against their checksums. The report may have been made again, and is not imported
+        anyway.
+        """
         with self._reading(self._source.path / SUMS) as sums:
             lines = [line.split(maxsplit=1) for line in read_text(sums).splitlines()] if sums.exists() else []
             listed = {name: known for known, name in filter(None, lines) if name.endswith(".parquet")}
@@ -130,7 +139,9 @@ class _Inspector:
             return sweep
 
     def _reference(self, test: TestSet) -> Path | None:
-        """Scores are checked against our own list of the set's instances, if we have one."""
+        """Checks a test set's gold and returns its path. Scores are checked against our own instances, if we have
+        the set.
+        """
         with self._reading(self._source.find_reference(test)) as path:
             if path.exists():
                 table = _read_table(path)
@@ -140,8 +151,11 @@ class _Inspector:
             self._instances[test] = read_parquet(own, ["instance"])["instance"]
         return path if path.exists() else None
 
-    def _run(self, run: Run, planned: list[Run], folder: RunFolder) -> OfferedRun | None:
-        """None if it is unfinished: some of its scores without its weights would keep the rest from being made."""
+    def _run(self, run: Run, planned: list[Run], folder: RunFolder) -> IncomingRun | None:
+        """Reads and checks a run, or returns None if it is unfinished.
+
+        Importing some of its scores without its weights would keep the rest from being made.
+        """
         _check_id(run)
         _require(run.id == folder.path.name, "it is in the folder of another run")
         done = [each for each in planned if folder.is_finished(each)]
@@ -159,7 +173,7 @@ class _Inspector:
         for text, path in scores.items():
             with self._reading(path):
                 self._check_scores(_read_table(path), [test for test in tests if test.digest == text])
-        return OfferedRun(run.model_copy(update={"tests": tuple(tests)}), provenance, metrics, scores)
+        return IncomingRun(run.model_copy(update={"tests": tuple(tests)}), provenance, metrics, scores)
 
     def _check_scores(self, table: pa.Table, tests: list[TestSet]) -> None:
         scores = Scores.from_table(table)
@@ -171,15 +185,15 @@ class _Inspector:
 
 
 def _check_id(run: Run) -> None:
-    """An id names a folder, and promises the settings that it was made from."""
+    """Checks that a run's id follows from its settings, which also makes it safe as a folder's name."""
     made = run_id(run.method, run.revision, run.settings, run.inputs)
     _require(re.fullmatch(METHOD_NAME, run.method) and run.id == made, f"the id {run.id!r} does not fit its settings")
 
 
 def _read_table(path: Path) -> pa.Table:
-    facts = pq.read_metadata(path)
-    groups = map(facts.row_group, range(facts.num_row_groups))
-    cells = sum(group.column(place).num_values for group in groups for place in range(group.num_columns))
+    metadata = pq.read_metadata(path)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    cells = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
     _require(cells <= MAX_TABLE_CELLS, f"it holds more than {MAX_TABLE_CELLS:,} values")
     return read_parquet(path)
 

@@ -15,8 +15,8 @@ def portable(model: Model) -> Model:
     return model.model_validate(_without_paths(model.model_dump(mode="json")))
 
 
-def portable_provenance(facts: dict[str, Any]) -> dict[str, Any]:
-    return _without_paths({key: value for key, value in facts.items() if key not in PRIVATE_FACTS})
+def portable_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
+    return _without_paths({key: value for key, value in provenance.items() if key not in PRIVATE_FACTS})
 
 
 def _without_paths(value: Any) -> Any:

@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from launchers.cli.options import JsonOption
+from launchers.cli import options
 from launchers.terminal import print_json, print_table
-
-app = typer.Typer()
 
 
 class Grain(StrEnum):
@@ -17,7 +15,6 @@ class Grain(StrEnum):
     coarse = "coarse"
 
 
-@app.command()
 def score(
     gold: Annotated[str, typer.Argument(help="A gold key file, or a corpus's name or path.")],
     answers: Annotated[Path, typer.Argument(help="A key file of answers.")],
@@ -27,7 +24,7 @@ def score(
     sense_map: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: the .sensemap file beside the gold.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Score an answer file, as the corpus's official scorer does."""
     from harness.evaluation import answer_scoring

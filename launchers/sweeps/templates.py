@@ -1,29 +1,16 @@
-"""`wsd init`."""
+"""Writing a first grid and site for the user to edit."""
 
-import shlex
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from harness.core.errors import InputError
 from harness.core.locations import GRIDS, shipped
-
-app = typer.Typer()
+from harness.planning.grid import usable_as_folder
 
 _TEMPLATES = Path(__file__).parent.parent / "templates"
 
 
-@app.command()
-def init(
-    name: Annotated[
-        str,
-        typer.Argument(metavar="[GRID]", help="The file to write. A shipped grid's name gives a copy of that grid."),
-    ] = "grid.yaml",
-) -> None:
-    """Write a commented grid, and site.yaml beside it, to edit. No file is overwritten."""
-    from harness.planning.grid import usable_as_folder
-
+def write_templates(name: str) -> tuple[Path, Path, bool]:
+    """Writes the grid `name`, and site.yaml unless it exists. Returns both paths, and whether the site was written."""
     grid = Path(name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
     site = grid.with_name("site.yaml")
     if grid == site:
@@ -34,8 +21,7 @@ def init(
         raise InputError(f"'{grid.stem}' cannot name a sweep: {error}.") from error
     if not _write_new(shipped(GRIDS).get(name.lower(), _TEMPLATES / "grid.yaml"), grid):
         raise InputError(f"{grid} exists already. Give another name, as in `wsd init mine`.")
-    print(f"Wrote {grid} and {site}." if _write_new(_TEMPLATES / "site.yaml", site) else f"Wrote {grid}; kept {site}.")
-    print(f"Next: wsd sweep {shlex.quote(str(grid))} --site {shlex.quote(str(site))}")
+    return grid, site, _write_new(_TEMPLATES / "site.yaml", site)
 
 
 def _write_new(template: Path, path: Path) -> bool:

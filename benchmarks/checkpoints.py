@@ -11,7 +11,7 @@ import torch
 import typer
 
 from benchmarks.speed.workload import Workload, save_with_random_weights
-from harness.modeling.placement import place_for_training
+from harness.modeling.placement import prepare_for_training
 from harness.training.checkpoints import Checkpoints, State
 from harness.training.distributed import Processes
 from launchers.terminal import print_table
@@ -28,15 +28,15 @@ def main(
         workload = Workload("train", folder, "sample-train", 2, 1, rounds, "fp32")
         method, (pairs, rows) = workload.method(), workload.pairs()
         processes, model, state = Processes(method.context.execution), method.new_model(), State()
-        stepper = place_for_training(model, pairs, method.settings, processes)
-        stepper(pairs.take(rows[:2]), 0.0, 0)
-        checkpoints = Checkpoints(method.context.folder, stepper, processes)
+        train_step = prepare_for_training(model, pairs, method.settings, processes)
+        train_step(pairs.take(rows[:2]), 0.0, 0)
+        checkpoints = Checkpoints(method.context.folder, train_step, processes)
         content = os.urandom(12 * sum(weight.numel() for weight in model.parameters()))
 
         def write(stock: bool) -> None:
             with tempfile.TemporaryFile(dir=folder) as file:
                 if stock:
-                    torch.save([model.state_dict(), stepper.optimiser.state_dict()], file)
+                    torch.save([model.state_dict(), train_step.optimiser.state_dict()], file)
                 else:
                     file.write(content)
                 file.flush()

@@ -11,9 +11,9 @@ from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 
 
-def operations(workload: Workload) -> float:
+def flops(workload: Workload) -> float:
     pairs, rows = workload.pairs()
-    forward = workload.method().new_model().encoder.operations(pairs.take(rows).lengths)
+    forward = workload.method().new_model().encoder.flops(pairs.take(rows).lengths)
     return forward * (TRAINING_PASSES if workload.task == "train" else 1)
 
 
@@ -22,7 +22,7 @@ def run(workload: Workload, round_done: RoundDone) -> None:
     device, side, repeats = ("cuda", 8192, 20) if torch.cuda.is_available() else ("cpu", 2048, 20)
     dtype = Hardware.of(Execution(precision=workload.precision)).autocast
     left, right, product = torch.randn(3, side, side, device=device, dtype=dtype)
-    done, work = repeats * 2 * side**3, operations(workload)
+    done, work = repeats * 2 * side**3, flops(workload)
     while True:
         started = time.perf_counter()
         for _ in range(repeats):

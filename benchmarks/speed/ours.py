@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.speed.race import RoundDone
 from benchmarks.speed.workload import Workload
 from harness.core.ragged import chunks
-from harness.modeling.placement import place_for_training
+from harness.modeling.placement import prepare_for_training
 from harness.training.distributed import Processes
 from harness.training.heap import keeping_freed_memory
 from harness.training.inference import predict
@@ -22,18 +22,18 @@ def run(workload: Workload, round_done: RoundDone) -> None:
 def _train(workload: Workload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
-    stepper, steps = place_for_training(model, pairs, method.settings, processes), itertools.count()
+    train_step, steps = prepare_for_training(model, pairs, method.settings, processes), itertools.count()
     batches = rows.reshape(-1, workload.batch_size)
     for each in workload.schedule([pairs.take(batch).lengths.sum() for batch in batches]):
         for batch in batches[each.batches]:
-            stepper(pairs.take(batch), method.settings.learning_rate, next(steps))
-        round_done(each.share, stepper.path_name)
+            train_step(pairs.take(batch), method.settings.learning_rate, next(steps))
+        round_done(each.share, train_step.path_name)
 
 
 def _score(workload: Workload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
-    model.place(pairs, processes.hardware)
+    model.prepare_for_scoring(pairs, processes.hardware)
     # As in a run, an instance with one candidate is not scored, and the rest are sorted a chunk at a time.
     rows = rows[np.bincount(pairs.instances)[pairs.instances] > 1]
     lengths = pairs.take(rows).lengths

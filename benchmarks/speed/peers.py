@@ -133,7 +133,7 @@ def _rows(sequences: Sequences, config: Any) -> list[dict[str, Any]]:
         {name: values[start:end].tolist() for name, values in columns.items()}
         for start, end in zip(sequences.offsets[:-1], sequences.offsets[1:], strict=True)
     ]
-    for row, right in zip(rows, sequences.labels.get("right", ()), strict=False):
+    for row, right in zip(rows, sequences.labels.get("is_gold", ()), strict=False):
         row["label"] = int(right)
     return rows
 

@@ -1,8 +1,6 @@
-"""What a piece of work cost. A run's `provenance.json` holds the sum of its own, under these names."""
+"""What a computation cost. A run's `provenance.json` holds the sum of its own."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 # A backward pass does twice the work of a forward one.
 TRAINING_PASSES = 3
@@ -11,17 +9,12 @@ TRAINING_PASSES = 3
 @dataclass(frozen=True)
 class Cost:
     tokens: int = 0  # read by an encoder
-    operations: float = 0  # floating-point, with a multiplication and an addition as two
+    flops: float = 0  # with a multiplication and an addition as two
     device_hours: float = 0  # wall time, times the number of processes
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            self.tokens + other.tokens, self.operations + other.operations, self.device_hours + other.device_hours
-        )
+        return Cost(self.tokens + other.tokens, self.flops + other.flops, self.device_hours + other.device_hours)
 
     def facts(self) -> dict[str, float]:
-        return asdict(self)
-
-    @classmethod
-    def from_facts(cls, facts: Mapping[str, Any]) -> "Cost":
-        return cls(**{each.name: facts.get(each.name, 0) for each in fields(cls)})
+        """Returns the amounts under their keys in `provenance.json`."""
+        return {"tokens": self.tokens, "operations": self.flops, "device_hours": self.device_hours}

@@ -43,9 +43,9 @@ def first_true(mask: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return np.where(first < offsets[1:], first, -1)
 
 
-def table(values: np.ndarray, counts: np.ndarray, *, empty: int) -> np.ndarray:
-    """Pads the lists with `empty` into a matrix that has a row for each list."""
-    cells = np.full((len(counts), counts.max()), empty, np.result_type(values, empty))
+def table(values: np.ndarray, counts: np.ndarray, *, empty: int, width: int | None = None) -> np.ndarray:
+    """Pads the lists with `empty` into a matrix that has a row for each, as wide as `width` or else the longest."""
+    cells = np.full((len(counts), width or counts.max()), empty, np.result_type(values, empty))
     cells[np.arange(cells.shape[1]) < counts[:, None]] = values
     return cells
 

@@ -8,14 +8,7 @@ from harness.methods.baselines import FirstSense, MostFrequentSense, RandomSense
 from harness.methods.bi_encoder.method import BiEncoder
 from harness.methods.cross_encoder.methods import SentCls, SentClsWs, TokenCls
 from harness.methods.frozen.method import FrozenBiEncoder
-from harness.methods.graph.methods import (
-    Espresso,
-    KernelRidge,
-    Laplacian,
-    NearestNeighbours,
-    SimplifiedEspresso,
-    VonNeumann,
-)
+from harness.methods.graph import methods as graph
 from harness.methods.token_classifier import BertTokenCls
 
 METHODS: dict[str, type[AnyMethod]] = {
@@ -25,12 +18,12 @@ METHODS: dict[str, type[AnyMethod]] = {
     "bert-token-cls": BertTokenCls,
     "bi-encoder": BiEncoder,
     "frozen-bi-encoder": FrozenBiEncoder,
-    "espresso": Espresso,
-    "simplified-espresso": SimplifiedEspresso,
-    "von-neumann": VonNeumann,
-    "laplacian": Laplacian,
-    "knn": NearestNeighbours,
-    "kernel-ridge": KernelRidge,
+    "espresso": graph.Espresso,
+    "simplified-espresso": graph.SimplifiedEspresso,
+    "von-neumann": graph.VonNeumann,
+    "laplacian": graph.Laplacian,
+    "knn": graph.NearestNeighbours,
+    "kernel-ridge": graph.KernelRidge,
     "first-sense": FirstSense,
     "mfs": MostFrequentSense,
     "random": RandomSense,

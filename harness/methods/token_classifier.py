@@ -1,6 +1,6 @@
 """GlossBERT's baseline without glosses: the target's mean state, into a softmax over its word's senses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,12 +11,10 @@ from harness.core import ragged
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates, positions_in
 from harness.encoders.architectures import Reads
-from harness.methods.fine_tuned import FineTuned
-from harness.methods.trained import Predictor
+from harness.methods.trained import EncoderRecipe, Predictor, TrainedMethod
 from harness.runs.results import RunFolder, read_parquet, write_parquet
-from harness.text.assembly import Assembler
 from harness.text.sequences import Sequences
-from harness.training.recipe import Recipe
+from harness.training.examples import Examples, LazyExamples
 
 if TYPE_CHECKING:
     from harness.modeling.classifiers import SenseModel
@@ -24,38 +22,16 @@ if TYPE_CHECKING:
 _SENSES = "senses.parquet"  # the classifier's outputs, in order
 
 
-@dataclass(frozen=True)
-class Instances:
-    assembler: Assembler
-    instances: np.ndarray
-    candidates: Candidates
-    labels: dict[str, np.ndarray]  # one for each (instance, candidate) pair
-    width: int  # the most candidates that an instance has
+class BertTokenCls(TrainedMethod[EncoderRecipe]):
+    """Has a weight vector for each sense of the training data, and reads no glosses."""
 
-    def __len__(self) -> int:
-        return len(self.instances)
-
-    def slots(self, instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which cells of a table with a row for each instance hold a candidate, and the pair in each."""
-        counts = self.candidates.counts[instances]
-        return np.arange(self.width) < counts[:, None], ragged.ranges(self.candidates.offsets[instances], counts)
-
-    def take(self, rows: np.ndarray) -> Sequences:
-        filled, pairs = self.slots(self.instances[rows])
-        labels = {name: np.zeros(filled.shape, np.int32) for name in self.labels}
-        for name, values in self.labels.items():
-            labels[name][filled] = values[pairs]
-        return replace(self.assembler.sequences(self.instances[rows]), labels=labels)
-
-
-class BertTokenCls(FineTuned[Recipe]):
-    Settings = Recipe
-    revision = 1
-    kind = "log-probability"
+    Settings = EncoderRecipe
+    reads_glosses = False
+    needs_encoder_weights = False
     form = "sentence"
 
     @classmethod
-    def encoder_uses(cls, settings: Recipe) -> list[tuple[str, Reads]]:
+    def encoder_uses(cls, settings: EncoderRecipe) -> list[tuple[str, Reads]]:
         return [("encoder", "target")]
 
     def fit(self, train: Labelled, dev: Labelled | None) -> None:
@@ -63,14 +39,14 @@ class BertTokenCls(FineTuned[Recipe]):
             self.training_examples(train)  # which numbers the outputs as they were in training
         super().fit(train, dev)
 
-    def training_examples(self, train: Labelled) -> Instances:
+    def training_examples(self, train: Labelled) -> Examples:
         candidates = train.corpus.candidates(self.settings.candidates)
         is_gold = train.is_gold(candidates)
         usable = np.unique(candidates.instances[is_gold])
         names = _sense_names(train.corpus, candidates)
         self._senses = names.filter(np.isin(candidates.instances, usable)).unique()
-        labels = {"senses": positions_in(names, self._senses) + 1, "right": is_gold}
-        return Instances(self.assembler(train.corpus), usable, candidates, labels, int(candidates.counts.max()))
+        labels = {"senses": positions_in(names, self._senses) + 1, "is_gold": is_gold}
+        return self._examples(train.corpus, usable, candidates, labels)
 
     def new_model(self) -> "SenseModel":
         from harness.modeling.classifiers import SenseClassifier
@@ -91,11 +67,22 @@ class BertTokenCls(FineTuned[Recipe]):
         """For a word not seen in training all senses are equally likely, and the tie goes to the first."""
         senses = positions_in(_sense_names(corpus, candidates), self._senses) + 1
         seen = np.unique(candidates.instances[senses > 0])
-        examples = Instances(self.assembler(corpus), seen, candidates, {"senses": senses}, int(candidates.counts.max()))
-        values = -np.log(candidates.counts[candidates.instances])
-        filled, pairs = examples.slots(seen)
-        values[pairs] = predict(examples, examples.width)[filled]
+        values, width = -np.log(candidates.counts[candidates.instances]), int(candidates.counts.max())
+        table = predict(self._examples(corpus, seen, candidates, {"senses": senses}), width)
+        values[np.isin(candidates.instances, seen)] = table[np.arange(width) < candidates.counts[seen, None]]
         return values
+
+    def _examples(self, corpus: Corpus, rows: np.ndarray, candidates: Candidates, labels: dict) -> Examples:
+        """The sentences of these instances. Each of `labels` becomes a table as wide as the most candidates."""
+        assembler, width = self.assembler(corpus), int(candidates.counts.max())
+
+        def assemble(some: np.ndarray) -> Sequences:
+            counts = candidates.counts[some]
+            pairs = ragged.ranges(candidates.offsets[some], counts)
+            tables = {name: ragged.table(each[pairs], counts, empty=0, width=width) for name, each in labels.items()}
+            return replace(assembler.sequences(some), labels=tables)
+
+        return LazyExamples(rows, assemble)
 
 
 def _sense_names(corpus: Corpus, candidates: Candidates) -> pa.Array:

@@ -11,14 +11,14 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from harness.core import ragged
-from harness.modeling.dropout import dropout as drop
-from harness.modeling.kernels.operator import Fused
+from harness.modeling.kernels.operator import FusedAttention
+from harness.modeling.layers import dropout as drop
 
 IMPLEMENTATION = "wsd_packed"
 
 
-class Groups:
-    """For any device: sequences of similar length attend as one block, padded for that moment only.
+class BlockAttention:
+    """Attention for any device. Sequences of similar length attend as one block, padded for that moment only.
 
     A batch of a sorted test set has only a few lengths. Its blocks are then views, with nothing copied or padded.
     """
@@ -124,7 +124,7 @@ class _Reorder(torch.autograd.Function):
         return rows if ctx.unused is None else rows.index_fill_(0, ctx.unused, 0), None, None, None
 
 
-Packing = Fused | Groups
+Packing = FusedAttention | BlockAttention
 
 
 def _attention(

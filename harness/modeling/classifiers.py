@@ -10,62 +10,50 @@ from torch import Tensor, nn
 
 from harness.core import ragged
 from harness.core.costs import Cost
-from harness.modeling import placement
-from harness.modeling.dropout import Dropout
 from harness.modeling.encoder import Encoder
-from harness.text.sequences import Lists, Sequences
+from harness.modeling.inputs import host_batch
+from harness.modeling.layers import Dropout
+from harness.modeling.placement import EncoderModel
+from harness.text.sequences import ListwiseBatch, Sequences
 from harness.training.batches import Batch, HostBatch
-from harness.training.examples import Examples
-from harness.training.hardware import Hardware
-from harness.training.losses import IMPOSSIBLE, cross_entropy
-from harness.training.trainable import Trainable
+from harness.training.trainable import IMPOSSIBLE, cross_entropy
 
 HEAD_DROPOUT = 0.1
 HEAD_DEVIATION = 0.02  # of initial weights, as in BERT
 
 
-class SenseModel(Trainable):
+class SenseModel(EncoderModel[Any, Batch]):
+    """One encoder with a head. A subclass writes `head`, and `sequences` if its batches are not `Sequences`."""
+
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
-        self._placed = False
-
-    def forward(self, batch: Batch) -> Tensor:
-        logits = self.logits(batch)
-        return self.total_loss(logits, batch) if self.training else self.scores(logits)
 
     def logits(self, batch: Batch) -> Tensor:
         return self.head(self.encoder(batch), batch)
 
     def head(self, vectors: Tensor, batch: Batch) -> Tensor:
+        """Turns the encoder's vector for each sequence into a row of logits."""
         raise NotImplementedError
 
-    def total_loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        return (self.losses(logits, batch["right"]) * batch["weights"]).sum()
+    def summed_loss(self, batch: Batch) -> Tensor:
+        return (self.example_losses(self.logits(batch), batch["is_gold"]) * batch["weights"]).sum()
 
-    def scores(self, logits: Tensor) -> Tensor:
-        return logits
+    def sequences(self, batch: Any) -> Sequences:
+        return batch
 
-    def sequences(self, work: Any) -> Sequences:
-        return work
+    def inputs(self, batch: Any, device: torch.device) -> Batch:
+        return host_batch(self.sequences(batch), self.encoder.readout).to(device)
 
-    def inputs(self, work: Any, device: torch.device) -> Batch:
-        return HostBatch.of(self.sequences(work), self.encoder.readout).to(device)
-
-    def cost(self, work: Any) -> Cost:
-        lengths = self.sequences(work).lengths
-        return Cost(int(lengths.sum()), self.encoder.operations(lengths))
-
-    def place(self, examples: Examples, hardware: Hardware) -> None:
-        if not self._placed and len(examples):
-            placement.place_for_scoring(self, examples, hardware)
-            self._placed = True
+    def cost(self, batch: Any) -> Cost:
+        lengths = self.sequences(batch).lengths
+        return Cost(int(lengths.sum()), self.encoder.flops(lengths))
 
     def encoders(self) -> list[Encoder]:
         return [self.encoder]
 
-    def sequence_count(self, work: Any) -> int:
-        return len(self.sequences(work))
+    def sequence_count(self, batch: Any) -> int:
+        return len(self.sequences(batch))
 
     def stored_parameters(self) -> dict[str, nn.Parameter]:
         """The encoder's have the stock model's names."""
@@ -75,13 +63,13 @@ class SenseModel(Trainable):
         self.encoder.stock.config.to_json_file(folder / "config.json")
 
     @property
-    def replayable(self) -> bool:
+    def supports_cuda_graphs(self) -> bool:
         # A user's loss may wait for the device, or keep state on the host.
         return self.encoder.path.fused and self.loss is cross_entropy
 
-    def rounded(self, work: Sequences, count: int) -> HostBatch:
+    def fixed_shape_batch(self, batch: Sequences, size: int) -> HostBatch:
         # Attention on the longest sequence takes as long as on all the others, so it must start first.
-        return HostBatch.of(work.take((-work.lengths).argsort()), self.encoder.readout, rounded=True, count=count)
+        return host_batch(batch.take((-batch.lengths).argsort()), self.encoder.readout, fixed_shape=True, count=size)
 
 
 def _head_dropout(rate: float | None) -> nn.Module:
@@ -89,7 +77,7 @@ def _head_dropout(rate: float | None) -> nn.Module:
 
 
 class PairClassifier(SenseModel):
-    """Says whether a (sentence, gloss) pair is right. Takes the label `right`, 0 or 1."""
+    """Says whether a (sentence, gloss) pair is a gold one. Takes the label `is_gold`, 0 or 1."""
 
     def __init__(self, encoder: Encoder, dropout: float | None = None) -> None:
         super().__init__(encoder)
@@ -102,33 +90,34 @@ class PairClassifier(SenseModel):
     def head(self, vectors: Tensor, batch: Batch) -> Tensor:
         return vectors if self.encoder.classifies else self.target_classifier(self.dropout(vectors))
 
-    def scores(self, logits: Tensor) -> Tensor:
+    def scores(self, batch: Batch) -> Tensor:
+        logits = self.logits(batch)
         return logits[:, 1:] - logits[:, :1]
 
 
 class ListClassifier(PairClassifier):
-    """Trains on `Lists`, by a softmax over the margins of an instance's pairs, and scores pairs one by one."""
+    """Trains on `ListwiseBatch`, by a softmax over the margins of an instance's pairs, and scores pairs one by one."""
 
-    def sequences(self, work: Lists | Sequences) -> Sequences:
-        if isinstance(work, Sequences):
-            return work
-        pairs = ragged.table(np.arange(len(work.sequences)), work.counts, empty=-1)
-        right = ragged.table(work.sequences.labels["right"], work.counts, empty=0)
-        return replace(work.sequences, labels={"pairs": pairs, "right": right})
+    def sequences(self, batch: ListwiseBatch | Sequences) -> Sequences:
+        if isinstance(batch, Sequences):
+            return batch
+        pairs = ragged.table(np.arange(len(batch.sequences)), batch.counts, empty=-1)
+        is_gold = ragged.table(batch.sequences.labels["is_gold"], batch.counts, empty=0)
+        return replace(batch.sequences, labels={"pairs": pairs, "is_gold": is_gold})
 
-    def total_loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        margins = self.scores(logits)[batch["pairs"], 0].masked_fill(batch["pairs"] < 0, IMPOSSIBLE)
-        return self.losses(margins, batch["right"]).sum()
+    def summed_loss(self, batch: Batch) -> Tensor:
+        margins = self.scores(batch)[batch["pairs"], 0].masked_fill(batch["pairs"] < 0, IMPOSSIBLE)
+        return self.example_losses(margins, batch["is_gold"]).sum()
 
     @property
-    def replayable(self) -> bool:
+    def supports_cuda_graphs(self) -> bool:
         return False  # the number of pairs differs from step to step
 
 
 class SenseClassifier(SenseModel):
     """A softmax over an instance's candidates, each with a weight vector and a bias of its own.
 
-    Takes the labels `senses`, the candidates' numbers counted from 1 and padded with 0, and `right` beside them.
+    Takes the labels `senses`, the candidates' numbers counted from 1 and padded with 0, and `is_gold` beside them.
     """
 
     def __init__(self, encoder: Encoder, senses: int, dropout: float | None = None) -> None:
@@ -144,5 +133,5 @@ class SenseClassifier(SenseModel):
         logits = self.sense_vectors(senses) @ self.dropout(vectors)[:, :, None] + self.sense_bias(senses)
         return logits[:, :, 0].masked_fill(senses == 0, IMPOSSIBLE)
 
-    def scores(self, logits: Tensor) -> Tensor:
-        return logits.log_softmax(1)
+    def scores(self, batch: Batch) -> Tensor:
+        return self.logits(batch).log_softmax(1)

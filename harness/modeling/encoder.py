@@ -16,14 +16,14 @@ from transformers.activations import NewGELUActivation
 
 from harness.core.errors import InputError
 from harness.encoders.locate import has_weights
-from harness.modeling.attention import IMPLEMENTATION, Groups
-from harness.modeling.dropout import Dropout
+from harness.modeling.attention import IMPLEMENTATION, BlockAttention
 from harness.modeling.families import Family, Tokens, family_of
-from harness.modeling.flops import count_operations
-from harness.modeling.kernels.operator import Fused
-from harness.modeling.normalisation import LayerNorm
+from harness.modeling.flops import count_flops
+from harness.modeling.inputs import Readout
+from harness.modeling.kernels.operator import FusedAttention
+from harness.modeling.layers import Dropout, LayerNorm
 from harness.modeling.paths import EncoderPath
-from harness.training.batches import Batch, Readout
+from harness.training.batches import Batch
 from harness.training.hardware import has_fast_bf16
 
 # oneDNN compiles a kernel for each shape, and by default keeps 1,024. Packed shapes seldom recur, and each kept kernel
@@ -48,7 +48,7 @@ class Encoder(nn.Module):
 
     def __init__(self, stock: Any, *, classifies: bool) -> None:
         super().__init__()
-        self._operations = count_operations(stock.base_model)
+        self.flops = count_flops(stock.base_model)  # from lengths of sequences to the FLOPs of an unpadded pass
         self.stock = stock.train()  # `from_pretrained` leaves dropout off
         self.classifies = classifies
         self.family = family_of(stock.config)
@@ -96,16 +96,14 @@ class Encoder(nn.Module):
             return "target"
         return self.family.summary_readout(self.stock.config) if self.family else "first"
 
-    def operations(self, lengths: np.ndarray) -> float:
-        """Floating-point operations of the stock model's forward pass over sequences of these lengths, unpadded."""
-        return self._operations(lengths)
-
     def forward(self, batch: Batch) -> Tensor:
         if self.family is None or not self.path.packed:
             return self.padded(batch)
         base = self.stock.base_model if self.classifies else self.stock
         tokens = Tokens(*(batch[name] for name in Tokens._fields))
-        packing = Fused(batch["offsets"]) if self.path.fused else Groups(batch.lengths, tokens.ids.device)
+        packing = (
+            FusedAttention(batch["offsets"]) if self.path.fused else BlockAttention(batch.lengths, tokens.ids.device)
+        )
         if self.path.compiled:
             # So that one compilation serves every size of batch.
             for tensor in (*tokens, batch["offsets"]):

@@ -12,9 +12,8 @@ import torch
 from torch import Tensor
 
 from harness.modeling.attention import Packing
-from harness.modeling.dropout import dropout
-from harness.modeling.normalisation import narrow
-from harness.training.batches import Readout
+from harness.modeling.inputs import Readout
+from harness.modeling.layers import dropout, narrow
 
 
 class Tokens(NamedTuple):
@@ -25,7 +24,7 @@ class Tokens(NamedTuple):
 
 
 class Family(ABC):
-    """`base` is the stock model without a head, and `stock` the stock sequence classifier around it."""
+    """Runs a family packed. `base` is the stock model without a head, and `stock` the classifier around it."""
 
     def supports(self, config: Any) -> bool:
         return not getattr(config, "is_decoder", False) and not getattr(config, "add_cross_attention", False)

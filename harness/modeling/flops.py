@@ -1,4 +1,4 @@
-"""Counting an encoder's floating-point operations. It is run to find them, so any architecture is counted rightly."""
+"""Counting an encoder's FLOPs. It is run to find them, so any architecture is counted rightly."""
 
 import inspect
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ _LENGTHS = (4, 6, 8)
 _ORDINARY_TOKEN = 5
 
 
-class OperationCount(NamedTuple):
-    """Of the matrix products in a forward pass, but for those that do not grow with the tokens, like a head's."""
+class FlopCount(NamedTuple):
+    """The FLOPs of a forward pass's matrix products, but for those that do not grow with the tokens, like a head's."""
 
     a_token: float  # in the linear layers
     a_pair_of_tokens: float  # in attention
@@ -23,11 +23,11 @@ class OperationCount(NamedTuple):
         return float(self.a_token * tokens.sum() + self.a_pair_of_tokens * (tokens**2).sum())
 
 
-_counted: dict[tuple[type, str], OperationCount] = {}
+_counted: dict[tuple[type, str], FlopCount] = {}
 
 
-def count_operations(stock: Any) -> OperationCount:
-    """`stock` is a transformers model without a head, on the CPU. It is left in evaluation mode."""
+def count_flops(stock: Any) -> FlopCount:
+    """Measures a transformers model without a head, on the CPU, and leaves it in evaluation mode."""
     key = (type(stock), stock.config.to_json_string())
     stock.eval()
     if key not in _counted:
@@ -37,7 +37,7 @@ def count_operations(stock: Any) -> OperationCount:
         square, linear, _ = np.polyfit(_LENGTHS, [_forward(stock, length) for length in _LENGTHS], 2).round()
         for weight in trainable:
             weight.requires_grad_(True)
-        _counted[key] = OperationCount(linear, square)
+        _counted[key] = FlopCount(linear, square)
     return _counted[key]
 
 

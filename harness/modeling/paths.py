@@ -20,11 +20,12 @@ class EncoderPath(NamedTuple):
     def name(self) -> str:
         if not self.packed:
             return "padded"
-        return "packed" + ", fused attention" * self.fused + ", compiled" * self.compiled
+        name = "packed, fused attention" if self.fused else "packed"
+        return f"{name}, compiled" if self.compiled else name
 
 
 def paths_to_try(hardware: Hardware, sequences_ahead: float) -> list[EncoderPath]:
-    """Fastest first. The last is taken on trust, and each of the others only if it matches the stock model."""
+    """Lists paths, fastest first. The last is taken on trust, and the others only if they match the stock model."""
     packed = EncoderPath(autocast=hardware.autocast)
     if hardware.device.type == "cpu":
         return [packed]

@@ -5,10 +5,10 @@ Kernels differ by card and by release, and a node may lack a compiler, so each p
 
 import logging
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,8 +20,11 @@ from harness.training.distributed import Processes
 from harness.training.examples import ExampleBatch, Examples
 from harness.training.hardware import Hardware
 from harness.training.recipe import Recipe
-from harness.training.step import Stepper
-from harness.training.trainable import Trainable
+from harness.training.step import TrainStep
+from harness.training.trainable import B, Inputs, Trainable
+
+if TYPE_CHECKING:
+    from harness.modeling.encoder import Encoder
 
 # The stock model keeps states in fp32 between layers. Ours are in 16 bits, which adds up to this relative error.
 HALF_STATES_ERROR = 0.01
@@ -33,22 +36,82 @@ _CHECKED_SEQUENCES = 32
 logger = logging.getLogger(__name__)
 
 
-def place_for_scoring(model: Trainable, examples: Examples, hardware: Hardware) -> None:
-    """For examples of one sequence each. No pass waits for another process, so each may take a path of its own."""
-    model.to(hardware.device)
-    (sample,) = _samples(examples, _CHECKED_SEQUENCES, 1)
-    *doubtful, trusted = _paths(model, hardware, len(examples))
-    passed = (path for path in doubtful if _passes_alone(model, path, sample, hardware, training=False))
-    model.take_path(next(passed, trusted))
+class EncoderModel(Trainable[B, Inputs]):
+    """A model that trains `Encoder`s, and so gets packing, mixed precision and compilation for them."""
+
+    _has_scoring_path = False
+
+    def encoders(self) -> list["Encoder"]:
+        """Returns the encoders that are trained. They alone compute in less than fp32."""
+        raise NotImplementedError
+
+    def sequence_count(self, batch: B) -> int:
+        """Returns the most sequences that one of the encoders reads of the batch."""
+        raise NotImplementedError
+
+    def take_path(self, path: EncoderPath) -> None:
+        for encoder in self.encoders():
+            encoder.take_path(path)
+
+    @contextmanager
+    def path_with(self, **changes: Any) -> Iterator[None]:
+        """Changes some fields of each encoder's path for a while."""
+        before = {encoder: encoder.path for encoder in self.encoders()}
+        for encoder, path in before.items():
+            encoder.path = path._replace(**changes)
+        try:
+            yield
+        finally:
+            for encoder, path in before.items():
+                encoder.path = path
+
+    def in_fp32(self) -> AbstractContextManager[None]:
+        return self.path_with(autocast=None)
+
+    def uncompiled(self) -> AbstractContextManager[None]:
+        return self.path_with(compiled=False)
+
+    @property
+    def path_name(self) -> str:
+        return " / ".join(dict.fromkeys(encoder.path.name for encoder in self.encoders()))
+
+    @property
+    def in_fp16(self) -> bool:
+        return any(encoder.path.autocast == torch.float16 for encoder in self.encoders())
+
+    def split(self, batch: B, hardware: Hardware) -> list[np.ndarray]:
+        budget, paths = hardware.token_budget, [encoder.path for encoder in self.encoders()]
+        if hardware.autocast and all(path.autocast is None for path in paths):
+            budget = max(1, budget // 2)  # a run in 16 bits is taking a pass in fp32, which needs twice the memory
+        if all(path.packed for path in paths):
+            return batch.split(budget)
+        return batch.split_padded(budget, hardware.padding_budget)
+
+    def prepare_for_scoring(self, examples: Examples[B], hardware: Hardware) -> None:
+        """Also chooses the path, on the first examples, which are one sequence each. Processes may choose apart."""
+        if self._has_scoring_path or not len(examples):
+            return
+        self.to(hardware.device)
+        (sample,) = _samples(examples, _CHECKED_SEQUENCES, 1)
+        *doubtful, trusted = _paths(self, hardware, len(examples))
+        passed = (path for path in doubtful if _passes_alone(self, path, sample, hardware, training=False))
+        self.take_path(next(passed, trusted))
+        self._has_scoring_path = True
 
 
-def place_for_training(model: Trainable, examples: Examples, recipe: Recipe, processes: Processes) -> Stepper:
-    """Also compares the gradients that a step inside DDP or ZeRO hands to the optimiser. No weight moves."""
+def prepare_for_training(model: Trainable, examples: Examples, recipe: Recipe, processes: Processes) -> TrainStep:
+    """Moves the model to its device, chooses its encoders' path, and returns its training step. No weight changes.
+
+    A path must give the stock model's outputs, and its gradients inside DDP or ZeRO.
+    """
     hardware = processes.hardware
     model.to(hardware.device)
-    sequences = _sequences_an_example(model, examples)
+    if not isinstance(model, EncoderModel):
+        return TrainStep(model, recipe, processes)
+    (sample,) = _samples(examples, _CHECKED_SEQUENCES, 1)
+    sequences = model.sequence_count(sample) / len(sample)
     # The stock model pads an example's sequences beyond what the token budget counts, so a sample has few.
-    size = min(math.ceil(_CHECKED_SEQUENCES / sequences) * processes.count, recipe.batch_size)
+    size = min(math.ceil(_CHECKED_SEQUENCES / sequences) * processes.world_size, recipe.batch_size)
     samples = _samples(examples, size, _GRADIENT_SAMPLES)
     # ZeRO-3 fetches weights in hooks, which cannot be compiled.
     ahead = 0 if processes.zero_stage == 3 else sequences * len(examples) * recipe.epochs
@@ -58,31 +121,26 @@ def place_for_training(model: Trainable, examples: Examples, recipe: Recipe, pro
         *(not _passes_alone(model, path, samples[0], hardware, training=True) for path in doubtful)
     )
     doubtful = [path for path, fails in zip(doubtful, failed, strict=True) if not fails]
-    stepper = Stepper(model, recipe, processes)
-    passed = (path for path in doubtful if _passes_wrapped(stepper, path, samples, processes))
+    train_step = TrainStep(model, recipe, processes)
+    passed = (path for path in doubtful if _passes_wrapped(model, train_step, path, samples, processes))
     model.take_path(next(passed, trusted))
     if doubtful:
         torch.cuda.empty_cache()  # which a CUDA graph could not draw on
-    return stepper
+    return train_step
 
 
 def _samples(examples: Examples, size: int, count: int) -> list[ExampleBatch]:
     return [examples.take(rows) for rows in np.random.default_rng(0).integers(len(examples), size=(count, size))]
 
 
-def _sequences_an_example(model: Trainable, examples: Examples) -> float:
-    (sample,) = _samples(examples, _CHECKED_SEQUENCES, 1)
-    return model.sequence_count(sample) / len(sample)
-
-
-def _paths(model: Trainable, hardware: Hardware, sequences_ahead: float) -> list[EncoderPath]:
+def _paths(model: EncoderModel, hardware: Hardware, sequences_ahead: float) -> list[EncoderPath]:
     if not any(encoder.family for encoder in model.encoders()):
         return [EncoderPath(packed=False, autocast=hardware.autocast)]
     return paths_to_try(hardware, sequences_ahead)
 
 
 def _passes_alone(
-    model: Trainable, path: EncoderPath, sample: ExampleBatch, hardware: Hardware, *, training: bool
+    model: EncoderModel, path: EncoderPath, sample: ExampleBatch, hardware: Hardware, *, training: bool
 ) -> bool:
     """Whether the plain model's encoders give the stock ones' outputs and, for training, have a backward pass."""
     part = sample.take(sample.split_padded(hardware.token_budget, hardware.padding_budget)[0])
@@ -113,7 +171,7 @@ def _passes_alone(
     return True
 
 
-def _run_backwards(model: Trainable, path: EncoderPath, inputs: Any) -> None:
+def _run_backwards(model: EncoderModel, path: EncoderPath, inputs: Any) -> None:
     """Without dropout and with it, since each has kernels of its own."""
     model.take_path(path)
     # The gradients of biases and gains take every layer's backward pass, and no memory that ZeRO would have saved.
@@ -126,12 +184,14 @@ def _run_backwards(model: Trainable, path: EncoderPath, inputs: Any) -> None:
             raise FloatingPointError("Its gradients are not numbers.")
 
 
-def _passes_wrapped(stepper: Stepper, path: EncoderPath, samples: list[ExampleBatch], processes: Processes) -> bool:
+def _passes_wrapped(
+    model: EncoderModel, train_step: TrainStep, path: EncoderPath, samples: list[ExampleBatch], processes: Processes
+) -> bool:
     """Whether a step gives the stock model's gradients. Errors are summed over the processes, so all decide alike."""
 
     def gradients(sample: ExampleBatch, each: EncoderPath) -> list[Tensor]:
-        stepper.model.take_path(each)
-        return stepper.probe(sample)
+        model.take_path(each)
+        return train_step.probe(sample)
 
     if any(
         _matches_stock(path, partial(gradients, each), _HALF_GRADIENT_ERROR, processes.all_reduce_sum)
@@ -154,8 +214,8 @@ def _matches_stock(
     error = rounding = size = float("nan")
     # ZeRO drops a step whose gradients are not numbers, on all processes at once.
     if ours and stock and exact:
-        fast, rounded, truth = (torch.cat([part.flatten() for part in parts]) for parts in (ours, stock, exact))
-        squares = [each.square().sum() for each in (fast - truth, rounded - truth, truth)]
+        fast, mixed, truth = (torch.cat([part.flatten() for part in parts]) for parts in (ours, stock, exact))
+        squares = [each.square().sum() for each in (fast - truth, mixed - truth, truth)]
         error, rounding, size = total(torch.stack(squares)).sqrt().tolist()
     logger.info("Against a norm of %.1e in fp32, '%s' is off by %.1e, stock by %.1e", size, path.name, error, rounding)
     return error <= 3 * rounding + size * (allowance_in_16_bits if path.autocast else _FP32_ERROR)

@@ -11,13 +11,13 @@ _USE = """
 With wsd-harness installed, and with this folder's path for `DIR`:
 
 ```
-wsd predict DIR --text "The dog's [bark] woke us."
+wsd predict DIR{option} --text "The dog's [bark] woke us."
 ```
 
 ```python
 import wsd
 
-model = wsd.load("DIR")
+model = wsd.load("DIR"{argument})
 print(model.predict("The dog's [bark] woke us.")[0].gloss)
 ```
 """
@@ -29,7 +29,8 @@ _LIMITS = (
 )
 
 
-def model_card(entry: Entry, study: Study) -> str:
+def model_card(entry: Entry, study: Study, *, holds_code: bool) -> str:
+    """Writes the README of a model folder, as Markdown."""
     members = [member.run.id for member in entry.members]
     summary = f"A word sense disambiguation model: the method {entry.run.method}, from the sweep {study.sweep.name}."
     if entry.ensemble:
@@ -52,20 +53,18 @@ def model_card(entry: Entry, study: Study) -> str:
         Section("Training", [Table("cost", "Cost", [["measure", "amount"]], cost), f"Made with {packages}."]),
         Section("Limits and terms", _LIMITS),
     ]
-    return render_markdown(entry.run.id, sections) + _USE
+    option, argument = (" --trust-code", ", trust_code=True") if holds_code else ("", "")
+    return render_markdown(entry.run.id, sections) + _USE.format(option=option, argument=argument)
 
 
 def _results(entry: Entry, study: Study) -> Table:
-    rows = [
-        [name, f"{len(outcome.counted):,}", f"{outcome.counted.in_dev:,}", f"{outcome.value():.1f}"]
-        for name in study.reported_sets(entry)
-        if (outcome := study.outcome(entry, name)) and len(outcome.counted)
-    ]
     overlap = "left out" if study.analysis.overlap == "exclude" else "kept in"
     notes = [f"Instances that were seen in training are {overlap}. Dev instances helped to choose the model."]
-    notes += [
-        f"{name}: {outcome.unanswered():,} instances are unanswered."
-        for name in study.reported_sets(entry)
-        if (outcome := study.outcome(entry, name)) and outcome.unanswered()
-    ]
+    rows = []
+    for name in study.reported_sets(entry):
+        outcome = study.outcome(entry, name)
+        if outcome and len(outcome.counted):
+            rows.append([name, f"{len(outcome.counted):,}", f"{outcome.counted.in_dev:,}", f"{outcome.value():.1f}"])
+        if outcome and outcome.unanswered():
+            notes.append(f"{name}: {outcome.unanswered():,} instances are unanswered.")
     return Table("f1", "F1 of this model", [["test set", "instances", "of them dev", "F1"]], rows, 1, notes)

@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Prediction:
-    """The best candidate's fields stand beside `candidates`. They are None for a word that has no answer."""
+    """The answer for one word: its `candidates`, and the best one's fields, which are None if it has no answer."""
 
     id: str  # a corpus's own, or LINE:START for plain text, counted from 1 and 0
     word: str
@@ -62,6 +62,8 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """A trained run or ensemble that tags text. `wsd.load` gives one."""
+
     members: list[Member]
     rule: Rule | None  # None for a single run
     inventory: Inventory
@@ -72,7 +74,7 @@ class Model:
         return list(self.stream(lines, all_words=all_words))
 
     def stream(self, lines: Iterable[str], *, all_words: bool = False) -> Iterator[Prediction]:
-        """The same in constant memory."""
+        """Yields what `predict` would list, in constant memory."""
         remaining, first = iter(lines), 1
         while some := list(islice(remaining, _LINES_AT_ONCE)):
             yield from self._tag(read_lines(some, self.inventory, self._lemmatiser, all_words=all_words), first)

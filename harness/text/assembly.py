@@ -1,7 +1,6 @@
 """An encoder's inputs from cached tokens. A sequence is a few slices of the pool, so a batch is one gather."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from harness.core import ragged
 from harness.data.corpus import Corpus
 from harness.data.inventory import CandidateRule
-from harness.text.sequences import Sequences
+from harness.text.sequences import Glosses, Sequences
 from harness.text.token_cache import token_tables
 
 # `marked` puts the target between quotation marks, and before the gloss with a colon: GlossBERT's weak supervision.
@@ -24,6 +23,8 @@ class _Slice(NamedTuple):
 
 
 class Assembler:
+    """Builds the token sequences of a corpus's instances and glosses, in one `Form`, from the token cache."""
+
     def __init__(
         self,
         corpus: Corpus,
@@ -56,11 +57,13 @@ class Assembler:
         gloss = _keep_first(gloss, np.maximum(self._room - _total(sentence), self._room // 2))
         return self._join([_cut_around_target(sentence, self._room - _total(gloss)), gloss], len(rows))
 
-    def glosses(self, senses: np.ndarray) -> Sequences:
+    def glosses(self, senses: np.ndarray) -> Glosses:
         """In the form `gloss`: one sequence for each of the inventory's rows, whose target is its first token."""
         text = _form(self._glosses, "bare", np.searchsorted(self._glosses["sense"], senses))
         sequences = self._join([_keep_first([text], self._room), []], len(senses))
-        return replace(sequences, target_starts=np.zeros_like(senses), target_lengths=np.ones_like(senses))
+        return Glosses(
+            sequences.ids, sequences.segments, sequences.lengths, np.zeros_like(senses), np.ones_like(senses)
+        )
 
     def distinct_glosses(self, senses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One sense for each distinct gloss, and for each of `senses`, the place of that one."""

@@ -25,7 +25,7 @@ class Workload(NamedTuple):
 
 
 class Sizes:
-    """Each figure is for one pass over the corpus, and is worked out once, however many runs ask."""
+    """Estimates the tokens in one pass over a corpus. Each figure is worked out once, however many runs ask."""
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
@@ -61,10 +61,8 @@ class Sizes:
         self, rule: CandidateRule, max_length: int, each_side: int | None, gloss: str | None
     ) -> np.ndarray:
         """For each instance, the tokens of all its pairs."""
-        candidates, contexts = (
-            self._candidates(rule),
-            self._windows(each_side)[self.corpus.column("sentence").to_numpy()],
-        )
+        candidates = self._candidates(rule)
+        contexts = self._windows(each_side)[self.corpus.column("sentence").to_numpy()]
         lengths = np.repeat(contexts - 1, candidates.counts) + self._gloss_lengths(rule, gloss)[candidates.senses]
         return ragged.reduce(np.add, np.minimum(lengths, max_length), candidates.offsets, empty=0)
 

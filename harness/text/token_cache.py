@@ -143,7 +143,7 @@ def _instances(corpus: Corpus, pool: _Pool, encoder: Path, context_sentences: in
 
     sample = np.arange(0, len(corpus.sentences), 1 + len(corpus.sentences) // 200)
     sampled = zip(follows[sample].tolist(), corpus.sentences["words"].take(sample).to_pylist(), strict=True)
-    own = pool.tokenise([" " * spaced + " ".join(sentence) for spaced, sentence in sampled])
+    own = pool.tokenise([(" " if spaced else "") + " ".join(sentence) for spaced, sentence in sampled])
     if own != [text[bounds[first_words[row]] : bounds[first_words[row + 1]]].tolist() for row in sample]:
         raise InputError(
             f"The tokeniser in {encoder} joins tokens across spaces, so a target has no tokens of its own."

@@ -6,7 +6,6 @@ The first process writes it aside and renames it. The one before is kept too, in
 
 import logging
 import shutil
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from harness.runs.results import RunFolder
 from harness.training import zero
 from harness.training.distributed import Processes
 from harness.training.examples import Examples
-from harness.training.step import Stepper
+from harness.training.step import TrainStep
 from harness.training.trainable import Trainable
 
 WEIGHTS = "model.safetensors"
@@ -39,7 +38,7 @@ class State:
 
     step: int = 0
     tokens: int = 0
-    operations: float = 0
+    operations: float = 0  # FLOPs. The fields are the keys of state.json.
     seconds: float = 0
     device_seconds: float = 0
     peaks: dict[str, float] = field(default_factory=dict)  # of memory
@@ -57,12 +56,12 @@ def load_weights(model: Trainable, path: Path) -> None:
 
 
 class Checkpoints:
-    """Every process calls each method, at the same step."""
+    """Saves and restores a run's checkpoints. Every process calls each method, at the same step."""
 
-    def __init__(self, folder: RunFolder, stepper: Stepper, processes: Processes) -> None:
-        self._folder, self._stepper, self._processes = folder, stepper, processes
+    def __init__(self, folder: RunFolder, train_step: TrainStep, processes: Processes) -> None:
+        self._folder, self._train_step, self._processes = folder, train_step, processes
         self._writes = processes.rank == 0
-        self._weights = stepper.model.stored_parameters()
+        self._weights = train_step.model.stored_parameters()
         self._trainable = {name: weight for name, weight in self._weights.items() if weight.requires_grad}
 
     def restore(self, examples: Examples) -> State:
@@ -77,10 +76,10 @@ class Checkpoints:
             for name, weight in self._trainable.items():
                 zero.scatter(weight, saved[name])
         else:
-            load_weights(self._stepper.model, path / WEIGHTS)
-        if self._processes.zero_stage or self._processes.count > 1:
+            load_weights(self._train_step.model, path / WEIGHTS)
+        if self._processes.zero_stage or self._processes.world_size > 1:
             # A step that moves nothing. In its first, ZeRO makes room for moments, and DDP settles its order of adding.
-            self._stepper(examples.take(np.zeros(1, np.int64)), 0.0, 0)
+            self._train_step(examples.take(np.zeros(1, np.int64)), 0.0, 0)
         self._set_moments(load_file(path / _MOMENTS), step)
         return State(**read_json(path / "state.json"))
 
@@ -89,7 +88,8 @@ class Checkpoints:
         if self._writes:
             previous = self._saved()[-1:]
             best = [state.best_epoch, *(read_json(path / "state.json")["best_epoch"] for path in previous)]
-            self._remove_all_but([*previous, *map(self._epoch, best)])
+            for stale in set(self._folder.checkpoints.glob("*")) - {*previous, *map(self._epoch, best)}:
+                shutil.rmtree(stale, ignore_errors=True)
             with atomic(self._step(state.step)) as aside:
                 aside.mkdir()
                 _save(weights, aside / WEIGHTS)
@@ -122,10 +122,6 @@ class Checkpoints:
     def _saved(self) -> list[Path]:
         return sorted(self._folder.checkpoints.glob("step-*"))
 
-    def _remove_all_but(self, kept: Iterable[Path]) -> None:
-        for path in set(self._folder.checkpoints.glob("*")) - set(kept):
-            shutil.rmtree(path, ignore_errors=True)
-
     def _latest_whole(self) -> int:
         """Its step, or 0. Training is deterministic, so an earlier start costs only time."""
         for path in reversed(self._saved()):
@@ -154,7 +150,7 @@ class Checkpoints:
 
     def _whole_moments(self) -> dict[str, Tensor]:
         self._link_moments()
-        has_moments = any("exp_avg" in kept for kept in self._stepper.optimiser.state.values())  # SGD has none
+        has_moments = any("exp_avg" in kept for kept in self._train_step.optimiser.state.values())  # SGD has none
         kinds = _ADAM_MOMENTS if has_moments else ()
         return {
             f"{name}.{kind}": self._whole(weight, kind) for name, weight in self._trainable.items() for kind in kinds
@@ -162,19 +158,21 @@ class Checkpoints:
 
     def _link_moments(self) -> None:
         if self._processes.zero_stage:
-            zero.link_moments(self._stepper.wrapped)
+            zero.link_moments(self._train_step.wrapped)
 
     def _whole(self, weight: nn.Parameter, moment: str | None = None) -> Tensor:
         if not self._processes.zero_stage:
-            return self._stepper.optimiser.state[weight][moment] if moment else weight.detach()
+            return self._train_step.optimiser.state[weight][moment] if moment else weight.detach()
         whole = zero.gather(weight, moment)
         # One at a time and off the GPU, which may have no room for them all.
         return whole.to("cpu", copy=True) if self._writes else torch.empty(0)
 
     def _set_moments(self, saved: dict[str, Tensor], step: int) -> None:
         self._link_moments()
-        optimiser = self._stepper.optimiser
-        for name, weight in self._trainable.items() if saved else ():
+        if not saved:  # SGD has none
+            return
+        optimiser = self._train_step.optimiser
+        for name, weight in self._trainable.items():
             moments = {kind: saved[f"{name}.{kind}"] for kind in _ADAM_MOMENTS}
             if self._processes.zero_stage:
                 for kind, whole in moments.items():
@@ -182,7 +180,7 @@ class Checkpoints:
             else:
                 moments["step"] = torch.zeros(())
                 optimiser.state[weight] = {kind: value.to(weight.device, copy=True) for kind, value in moments.items()}
-        for moments in optimiser.state.values() if saved else ():
+        for moments in optimiser.state.values():
             moments["step"].fill_(step)
 
     def _write_model(self, path: Path) -> None:
@@ -191,7 +189,7 @@ class Checkpoints:
             with atomic(path) as aside:
                 aside.mkdir()
                 _save(weights, aside / WEIGHTS)
-                self._stepper.model.write_config(aside)
+                self._train_step.model.write_config(aside)
 
 
 def _save(tensors: dict[str, Tensor], path: Path) -> None:

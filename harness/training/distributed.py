@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.utils import GradientAccumulationPlugin
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from harness.core.errors import InputError
 from harness.runs.execution import Execution, Precision
@@ -24,23 +25,25 @@ from harness.training.trainable import Trainable
 
 class MicroBatch(NamedTuple):
     rows: np.ndarray
-    counts: bool  # false for one that a process runs only because the others are waiting for it
+    weight: float  # of its loss: 1, or 0 for one that a process runs only because the others are waiting for it
 
 
 class Processes:
-    def __init__(self, execution: Execution, count: int = 1) -> None:
+    """This process's rank and hardware, and its communication with the others that train the same run."""
+
+    def __init__(self, execution: Execution, world_size: int = 1) -> None:
         """Whoever started the processes has set torch's RANK, WORLD_SIZE and so on, unless one runs plainly."""
-        if (started := int(os.environ.get("WORLD_SIZE", 1))) != count:
-            raise InputError(f"The site asks for {count} process(es), and WORLD_SIZE says {started}.")
-        self.count = count
+        if (started := int(os.environ.get("WORLD_SIZE", 1))) != world_size:
+            raise InputError(f"The site asks for {world_size} process(es), and WORLD_SIZE says {started}.")
+        self.world_size = world_size
         self.zero_stage = 0 if execution.strategy == "ddp" else int(execution.strategy.removeprefix("zero"))
         self.hardware = Hardware.of(execution)
         self.rank = 0
         # Accelerate keeps its device for the life of the process, and one that runs alone may go on to another site.
         if not self.alone:
-            self._accelerator = _join(execution, count, self.zero_stage, self.hardware.device)
+            self._accelerator = _join(execution, world_size, self.zero_stage, self.hardware.device)
             self.rank = self._accelerator.process_index
-        if count > 1:
+        if world_size > 1:
             # Nodes may differ, and all must work alike. Hardware that has one of these has those before it.
             precisions = get_args(Precision)
             own = (self.hardware.token_budget, precisions.index(self.hardware.precision))
@@ -49,93 +52,69 @@ class Processes:
 
     @property
     def alone(self) -> bool:
-        return self.count == 1 and not self.zero_stage
+        return self.world_size == 1 and not self.zero_stage
 
-    def wrap(
-        self, model: torch.nn.Module, optimiser: torch.optim.Optimizer, max_grad_norm: float | None
-    ) -> tuple[Any, Any]:
+    def wrap(self, model: nn.Module, optimiser: Optimizer, max_grad_norm: float | None) -> tuple[nn.Module, Optimizer]:
+        """Returns the model and the optimiser as DDP or ZeRO holds them."""
         if self.zero_stage:
             # DeepSpeed clips by itself, and at 1.0 unless told otherwise.
             self._accelerator.deepspeed_plugin.deepspeed_config["gradient_clipping"] = max_grad_norm or 0.0
         return (model, optimiser) if self.alone else self._accelerator.prepare(model, optimiser)
 
-    def micro_batches(self, work: ExampleBatch, model: Trainable, *, training: bool) -> list[MicroBatch]:
-        """This process's part of the work, split by the token budget."""
-        budget = self.hardware.token_budget
-        if self.hardware.autocast and {encoder.path.autocast for encoder in model.encoders()} == {None}:
-            budget = max(1, budget // 2)  # a run in 16 bits is taking a pass in fp32, which needs twice the memory
-
-        def split(some: ExampleBatch) -> list[np.ndarray]:
-            return some.split_padded(budget, self.hardware.padding_budget) if model.pads else some.split(budget)
-
-        if self.count == 1:
-            return [MicroBatch(rows, True) for rows in split(work)]
-        mine = share(work.sizes, self.count)[self.rank]
-        parts = [MicroBatch(mine[rows], True) for rows in split(work.take(mine))]
+    def micro_batches(self, batch: ExampleBatch, model: Trainable, *, training: bool) -> list[MicroBatch]:
+        """Returns this process's part of the batch, split by the token budget."""
+        if self.world_size == 1:
+            return [MicroBatch(rows, 1.0) for rows in model.split(batch, self.hardware)]
+        mine = share(batch.sizes, self.world_size)[self.rank]
+        parts = [MicroBatch(mine[rows], 1.0) for rows in model.split(batch.take(mine), self.hardware)]
         # ZeRO-2 and 3 communicate in every pass, and scoring asks before each whether to stop.
         in_step = self.zero_stage >= 2 or not training
         needed = self.all_reduce_max(len(parts)) if in_step else 1
-        return parts + [MicroBatch(work.sizes.argsort()[:1], False)] * (needed - len(parts))
+        return parts + [MicroBatch(batch.sizes.argsort()[:1], 0.0)] * (needed - len(parts))
 
     @contextmanager
-    def accumulating(self, wrapped: Any, *, last: bool) -> Iterator[None]:
-        """Around a micro-batch's forward and backward passes. DDP and ZeRO-1 exchange gradients only in the last."""
+    def accumulating(self, wrapped: nn.Module, *, last: bool) -> Iterator[None]:
+        """Wraps a micro-batch's forward and backward passes. DDP and ZeRO-1 exchange gradients only in the last."""
         if self.zero_stage:
             self._accelerator.sync_gradients = last
-            wrapped.set_gradient_accumulation_boundary(last)
+            wrapped.set_gradient_accumulation_boundary(last)  # type: ignore[operator]
         with nullcontext() if last or self.zero_stage or self.alone else self._accelerator.no_sync(wrapped):
             yield
 
-    def backward(self, wrapped: Any, loss: Tensor, scale: float | None = None) -> None:
-        """`loss` is this process's part of the batch's mean. Gradients are averaged, and must be summed."""
+    def backward(self, wrapped: nn.Module, loss: Tensor, scale: float | None = None) -> None:
+        """Runs the backward pass of this process's part of the loss, scaled since gradients get averaged."""
         if self.zero_stage:
             zero.scale_loss(wrapped, scale)
-            self._accelerator.backward(loss * self.count)
+            self._accelerator.backward(loss * self.world_size)
         else:
-            (loss * (self.count * (scale or 1))).backward()
-
-    def update(self, wrapped: Any, optimiser: Any, max_grad_norm: float | None, scale: float | None = None) -> bool:
-        """Whether the step was taken. One whose scaled gradients overflow is not, and all processes see that alike."""
-        if self.zero_stage:
-            return wrapped.was_step_applied()  # in the last backward pass
-        if scale:
-            gradients = [weight.grad for weight in wrapped.parameters() if weight.grad is not None]
-            if not torch.nn.utils.get_total_norm(gradients).isfinite():
-                optimiser.zero_grad()
-                return False
-            torch._foreach_div_(gradients, scale)
-        if max_grad_norm is not None:
-            torch.nn.utils.clip_grad_norm_(wrapped.parameters(), max_grad_norm)
-        optimiser.step()
-        optimiser.zero_grad()
-        return True
+            (loss * (self.world_size * (scale or 1))).backward()
 
     def all_reduce_sum(self, value: Tensor) -> Tensor:
         """The sum over all processes."""
-        return value if self.count == 1 else self._accelerator.reduce(value, "sum")
+        return value if self.world_size == 1 else self._accelerator.reduce(value, "sum")
 
     def all_reduce_max(self, number: int) -> int:
         """The largest of the processes' numbers."""
-        if self.count == 1:
+        if self.world_size == 1:
             return number
         return int(self._accelerator.gather(torch.tensor([number], device=self.hardware.device)).max())
 
     def all_reduce_any(self, *flags: bool) -> list[bool]:
         """For each flag, whether any process has it set."""
-        if self.count == 1 or not flags:
+        if self.world_size == 1 or not flags:
             return list(flags)
         return (self.all_reduce_sum(torch.tensor(flags, dtype=torch.int32, device=self.hardware.device)) > 0).tolist()
 
 
-def share(lengths: np.ndarray, count: int) -> list[np.ndarray]:
+def share(lengths: np.ndarray, world_size: int) -> list[np.ndarray]:
     """Each process's rows. They are dealt out and back in order of length, so each gets about as many tokens."""
-    turn = np.arange(len(lengths)) % (2 * count)
-    owners, order = np.minimum(turn, 2 * count - 1 - turn), np.argsort(-lengths, kind="stable")
-    return [order[owners == rank] for rank in range(count)]
+    turn = np.arange(len(lengths)) % (2 * world_size)
+    owners, order = np.minimum(turn, 2 * world_size - 1 - turn), np.argsort(-lengths, kind="stable")
+    return [order[owners == rank] for rank in range(world_size)]
 
 
-def _join(execution: Execution, count: int, zero_stage: int, device: torch.device) -> Any:
-    """A wrong set-up raises nothing in Accelerate: it trains alone, or by another strategy. So it is checked here."""
+def _join(execution: Execution, world_size: int, zero_stage: int, device: torch.device) -> Any:
+    """Joins the other processes, and checks the result, since Accelerate raises nothing for a wrong set-up."""
     on_gpu = device.type == "cuda"
     # Accelerate has no way to pass the option that replaces it.
     warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", FutureWarning)
@@ -159,9 +138,9 @@ def _join(execution: Execution, count: int, zero_stage: int, device: torch.devic
         zero.load_encoders_whole()
     kind = accelerator.distributed_type.value
     expected = "DEEPSPEED" if zero_stage else "MULTI_GPU" if on_gpu else "MULTI_CPU"
-    if kind != expected or accelerator.num_processes != count:
-        found = f"{kind} on {accelerator.num_processes}"
-        raise InputError(f"The site asks for {execution.strategy} on {count} process(es), and Accelerate made {found}.")
+    if kind != expected or accelerator.num_processes != world_size:
+        asked, found = f"{execution.strategy} on {world_size}", f"{kind} on {accelerator.num_processes}"
+        raise InputError(f"The site asks for {asked} process(es), and Accelerate made {found}.")
     return accelerator
 
 

@@ -1,11 +1,13 @@
 """All that the loop knows of its data. What it knows of a model is in `trainable.py`."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-# The `path` of a model that is trained on vectors, whose speed says nothing of an encoder's.
+# The `path` of a model with no `Encoder` of ours, whose speed says nothing of an encoder's.
 NO_ENCODER = "plain"
 
 
@@ -18,7 +20,8 @@ class ExampleBatch(ABC):
         """How much of the token budget each example takes: at least 1."""
 
     @abstractmethod
-    def take(self, rows: np.ndarray) -> Self: ...
+    def take(self, rows: np.ndarray) -> Self:
+        """Returns the examples in these rows as a smaller batch."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -43,13 +46,31 @@ class ExampleBatch(ABC):
         return parts
 
     def split_padded(self, token_budget: int, padding_budget: int) -> list[np.ndarray]:
-        """For a model that pads. An example of several sequences has no one length to group it by."""
+        """Splits the batch for a model that pads. An example of several sequences has no one length to group it by."""
         return self.split(token_budget)
 
 
-class Examples(Protocol):
+B_co = TypeVar("B_co", bound=ExampleBatch, covariant=True)
+
+
+class Examples(Protocol[B_co]):
     """What the loop trains on or scores. They are assembled on demand, so memory does not grow with the corpus."""
 
     def __len__(self) -> int: ...
 
-    def take(self, rows: np.ndarray) -> ExampleBatch: ...
+    def take(self, rows: np.ndarray) -> B_co:
+        """Assembles the examples in these rows as a batch."""
+
+
+@dataclass(frozen=True)
+class LazyExamples(Generic[B_co]):
+    """`Examples` made from an array with an item for each, and a function that assembles some items as a batch."""
+
+    items: np.ndarray
+    assemble: Callable[[np.ndarray], B_co]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, rows: np.ndarray) -> B_co:
+        return self.assemble(self.items[rows])

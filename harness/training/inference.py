@@ -1,7 +1,6 @@
 """Running a model over examples to score them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from harness.training.trainable import Trainable
 @torch.no_grad()
 def predict(
     model: Trainable,
-    wrapped: Any,
+    wrapped: torch.nn.Module,
     examples: Examples,
     width: int,
     processes: Processes,
@@ -31,19 +30,19 @@ def predict(
     def scores_of(rows: np.ndarray) -> np.ndarray:
         scores = torch.zeros(len(rows), width, device=device)
         for places in chunks(len(rows)):
-            work = examples.take(rows[places])
-            for part, counts in processes.micro_batches(work, model, training=False):
+            batch = examples.take(rows[places])
+            for part, weight in processes.micro_batches(batch, model, training=False):
                 if processes.all_reduce_any(should_stop())[0]:
                     raise Interrupted
-                found = wrapped(model.inputs(work.take(part), device))
-                if counts:
+                found = wrapped(model.inputs(batch.take(part), device))
+                if weight:
                     scores[torch.from_numpy(places[part]).to(device, non_blocking=True)] = found
         # Each row is one process's, and zero in the others.
         return processes.all_reduce_sum(scores).cpu().numpy()
 
     scores = scores_of(np.arange(len(examples)))
     if model.in_fp16 and len(overflowed := np.flatnonzero(~np.isfinite(scores).all(1))):
-        with model.path_with(autocast=None):
+        with model.in_fp32():
             scores[overflowed] = scores_of(overflowed)
     if np.isnan(scores).any():
         raise FloatingPointError("The model gave scores that are not numbers.")

@@ -12,7 +12,8 @@ KeptEpoch = Annotated[Literal["best", "last"] | None, AfterValidator(lambda kept
 
 
 class Recipe(TrainedSettings):
-    encoder: str = "google-bert/bert-base-uncased"
+    """The settings of the training loop: its data, schedule and optimiser."""
+
     dev: str | None = None
     keep_epoch: KeptEpoch = None
     candidates: CandidateRule = "lemma-pos"
@@ -23,8 +24,6 @@ class Recipe(TrainedSettings):
     weight_decay: NonNegativeFloat = 0.01
     max_grad_norm: PositiveFloat | None = 1.0
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    dropout: Rate | None = None
-    max_length: Annotated[int, Field(ge=16)] = 512
 
     def uses_seed(self) -> bool:
         return True

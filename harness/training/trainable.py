@@ -1,49 +1,66 @@
-"""All that the loop knows of a model. What it knows of the data is in `examples.py`."""
+"""All that the loop knows of a model, and the default loss. What it knows of the data is in `examples.py`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from harness.core.costs import Cost
 from harness.core.errors import InputError
-from harness.modeling.paths import EncoderPath
 from harness.training.batches import HostBatch
-from harness.training.examples import NO_ENCODER, Examples
+from harness.training.examples import NO_ENCODER, ExampleBatch, Examples
 from harness.training.hardware import Hardware
-from harness.training.losses import cross_entropy
 
-if TYPE_CHECKING:
-    from harness.modeling.encoder import Encoder
+# The logit of a cell that holds no candidate. It is finite, so that a row of them gives no NaN.
+IMPOSSIBLE = -1e30
+
+B = TypeVar("B", bound=ExampleBatch)
+Inputs = TypeVar("Inputs")
 
 
-class Trainable(nn.Module):
-    """A subclass writes `inputs`, `forward` and `cost`. `work` is what its examples' `take` gives.
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """The loss of each row. Its label is the gold column, or a row of 0 and 1 whose gold cells count together."""
+    if labels.dim() == 1:
+        return nn.functional.cross_entropy(logits, labels, reduction="none")
+    return logits.logsumexp(1) - logits.masked_fill(labels == 0, IMPOSSIBLE).logsumexp(1)
+
+
+class Trainable(nn.Module, Generic[B, Inputs]):
+    """A model that the loop can train. A subclass writes `inputs`, `summed_loss` and `scores`.
+
+    `B` is the kind of batch that its examples give, and `Inputs` is what it makes of one on the device. The other
+    methods are hooks for speed, whose defaults suit a model that computes in fp32.
 
     For DDP and ZeRO, each pass in training must reach every trainable weight, and only by calling its module.
-    Parameters are saved, frozen ones too, and buffers are not.
+    Parameters are saved, and buffers are not.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy
+        self.loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy  # a method's own `loss` replaces it
 
-    def inputs(self, work: Any, device: torch.device) -> Any:
-        """The argument of `forward` for a micro-batch."""
+    def inputs(self, batch: B, device: torch.device) -> Inputs:
+        """Turns a micro-batch into the argument of `summed_loss` and `scores`, with its tensors on `device`."""
         raise NotImplementedError
 
-    def forward(self, inputs: Any) -> Tensor:
-        """In training the sum of the examples' `losses`, and otherwise a row of scores for each."""
+    def summed_loss(self, inputs: Inputs) -> Tensor:
+        """Returns the sum of the micro-batch's `example_losses`. The step divides it by the whole batch's size."""
         raise NotImplementedError
 
-    def cost(self, work: Any) -> Cost:
-        """The tokens and operations of a forward pass."""
+    def scores(self, inputs: Inputs) -> Tensor:
+        """Returns a row of scores in fp32 for each example, of the width that `predict` was asked for."""
         raise NotImplementedError
 
-    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Gives the loss in training mode, and otherwise the scores. DDP and ZeRO wrap only this method."""
+        return self.summed_loss(inputs) if self.training else self.scores(inputs)
+
+    def example_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Applies the method's loss, and returns one value for each row of `logits`."""
         losses = self.loss(logits, labels.long())
         if losses.shape != logits.shape[:1]:
             raise InputError(
@@ -51,59 +68,48 @@ class Trainable(nn.Module):
             )
         return losses
 
-    def place(self, examples: Examples, hardware: Hardware) -> None:
-        """Moves to the device for scoring. It is called before each set of examples, and should then be quick."""
+    def cost(self, batch: B) -> Cost:
+        """Returns the tokens and FLOPs of a forward pass over the batch. What stays 0 is left out of the results."""
+        return Cost()
+
+    def split(self, batch: B, hardware: Hardware) -> list[np.ndarray]:
+        """Returns the rows of each micro-batch, so that each fits the hardware's token budget."""
+        return batch.split(hardware.token_budget)
+
+    def prepare_for_scoring(self, examples: Examples[B], hardware: Hardware) -> None:
+        """Moves the model to the device. It is called before each set of examples, so a repeat should be quick."""
         self.to(hardware.device)
 
-    def encoders(self) -> list["Encoder"]:
-        """Those that are trained. They alone compute in less than fp32."""
-        return []
-
-    def sequence_count(self, work: Any) -> int:
-        """The most sequences that one of the encoders reads of the work."""
-        return len(work)
-
-    def take_path(self, path: EncoderPath) -> None:
-        for encoder in self.encoders():
-            encoder.take_path(path)
-
-    @contextmanager
-    def path_with(self, **changes: Any) -> Iterator[None]:
-        """Changes some fields of each encoder's path for a while."""
-        before = {encoder: encoder.path for encoder in self.encoders()}
-        for encoder, path in before.items():
-            encoder.path = path._replace(**changes)
-        try:
-            yield
-        finally:
-            for encoder, path in before.items():
-                encoder.path = path
-
-    @property
-    def path_name(self) -> str:
-        return " / ".join(dict.fromkeys(encoder.path.name for encoder in self.encoders())) or NO_ENCODER
-
-    @property
-    def in_fp16(self) -> bool:
-        return any(encoder.path.autocast == torch.float16 for encoder in self.encoders())
-
     def stored_parameters(self) -> dict[str, nn.Parameter]:
-        """By the names that they are saved under."""
+        """Returns the weights to save, by their stored names. Frozen ones that are built again may be left out."""
         return dict(self.named_parameters())
 
     def write_config(self, folder: Path) -> None:
-        """Writes whatever belongs beside the saved weights."""
+        """Writes whatever else is needed to build the model again into the folder of its weights."""
 
     @property
-    def pads(self) -> bool:
-        """Whether a micro-batch costs as if each of its sequences were the longest."""
-        return not all(encoder.path.packed for encoder in self.encoders())
+    def path_name(self) -> str:
+        """How the model computes, as a run's provenance records it."""
+        return NO_ENCODER
 
     @property
-    def replayable(self) -> bool:
-        """Whether a step on `rounded` work can be recorded as a CUDA graph."""
+    def in_fp16(self) -> bool:
+        """Whether the model computes in fp16. If so, the step scales its loss, and repeats an overflow `in_fp32`."""
         return False
 
-    def rounded(self, work: Any, count: int) -> HostBatch:
-        """With filler that brings it to `count` examples, and to one of a few shapes."""
+    def in_fp32(self) -> AbstractContextManager[None]:
+        """Returns a context in which mixed precision is off."""
+        return nullcontext()
+
+    def uncompiled(self) -> AbstractContextManager[None]:
+        """Returns a context in which `torch.compile` is off."""
+        return nullcontext()
+
+    @property
+    def supports_cuda_graphs(self) -> bool:
+        """Whether a step on a `fixed_shape_batch` can be recorded as a CUDA graph."""
+        return False
+
+    def fixed_shape_batch(self, batch: B, size: int) -> HostBatch:
+        """Returns the batch with filler that brings it to `size` examples, and to one of a few shapes."""
         raise NotImplementedError

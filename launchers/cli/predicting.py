@@ -24,6 +24,7 @@ def predict(
     text: Annotated[list[str] | None, typer.Option(help="A sentence, in place of FILE. May be repeated.")] = None,
     all_words: Annotated[bool, typer.Option("--all-words", help="Take square brackets as text, not marks.")] = False,
     keys: Annotated[bool, typer.Option("--keys", help="Print a corpus's answers for `wsd score`.")] = False,
+    trust_code: Annotated[bool, typer.Option("--trust-code", help="Run the code in a model's folder.")] = False,
     folder: ResultsOption = DEFAULT_RESULTS,
     as_json: JsonOption = False,
 ) -> None:
@@ -33,7 +34,7 @@ def predict(
     if text and file != "-":
         raise InputError("Give either FILE or --text.")
     if _is_corpus(file):
-        model = load(source, results=folder)
+        model = load(source, results=folder, trust_code=trust_code)
         if keys:
             print(model.scores(model.open_corpus(file)).key_text(), end="")
         else:
@@ -42,7 +43,7 @@ def predict(
         raise InputError(f"--keys needs a corpus, and '{file}' is none.")
     else:
         lines = text or _lines(file)
-        _print(load(source, results=folder).stream(lines, all_words=all_words), as_json)
+        _print(load(source, results=folder, trust_code=trust_code).stream(lines, all_words=all_words), as_json)
 
 
 def _is_corpus(file: str) -> bool:

@@ -11,27 +11,32 @@ from harness.runs.context import Context
 from harness.runs.execution import Execution
 from harness.tagging.card import model_card
 from harness.tagging.model import Member, Model
-from harness.tagging.model_folder import MANIFEST, read_model, write_model
+from harness.tagging.model_folder import MANIFEST, needs_code, read_model, write_model
 from launchers.sweeps.opening import open_results
 from launchers.sweeps.releases.portable import portable
 
 _SHOWN = 8
 
 
-def load(source: str | Path, *, results: str | Path = "results") -> Model:
-    """An exported folder, or the one run or ensemble that an id, a method or a filter names."""
+def load(source: str | Path, *, results: str | Path = "results", trust_code: bool = False) -> Model:
+    """Opens a model for tagging text, as in `wsd.load("my-model").predict("The dog's [bark] woke us.")`.
+
+    `source` is an exported folder, or an id, a method or a filter that names one run or ensemble in `results`.
+    An exported folder that holds its author's code is refused unless `trust_code` is set, since opening it runs that.
+    """
     if (Path(source) / MANIFEST).is_file():
-        return read_model(Path(source).absolute(), Execution())
+        return read_model(Path(source).absolute(), Execution(), trust_code=trust_code)
     return _open(*_find(source, results))
 
 
 def export_model(run: str | Path, folder: str | Path, *, results: str | Path = "results") -> str:
-    """Writes a run or an ensemble as a model folder, and returns its id."""
+    """Writes the run or ensemble that `run` names in `results` as a new model `folder`, and returns its id."""
     entry, study = _find(run, results)
     with new_folder(Path(folder)) as aside:
         model = _open(entry, study)
         members = [Member(portable(member.run), member.method) for member in model.members]
-        write_model(Model(members, model.rule, model.inventory), model_card(entry, study), aside)
+        card = model_card(entry, study, holds_code=needs_code(model))
+        write_model(Model(members, model.rule, model.inventory), card, aside)
     return entry.run.id
 
 
@@ -50,7 +55,7 @@ def _find(source: str | Path, folder: str | Path) -> tuple[Entry, Study]:
     if not finished:
         raise InputError(f"No run that '{text}' names has finished. Run `wsd sweep` again to finish it.")
     if len(finished) > 1:
-        ids = ", ".join(list(finished)[:_SHOWN]) + ", ..." * (len(finished) > _SHOWN)
+        ids = ", ".join(list(finished)[:_SHOWN]) + (", ..." if len(finished) > _SHOWN else "")
         raise InputError(f"'{text}' names {len(finished)} runs: {ids}. Give one id, or add settings such as seed=1.")
     (entry,) = finished.values()
     return entry, study_of[entry]

@@ -13,11 +13,11 @@ from safetensors.torch import load_file, save_file
 import wsd
 from harness.encoders.architectures import obstacle
 from harness.modeling.encoder import Encoder
+from harness.modeling.inputs import host_batch
 from harness.runs.context import Context
 from harness.runs.execution import Execution
 from harness.runs.results import Results
 from harness.text.sequences import Sequences
-from harness.training.batches import HostBatch
 
 BERT_LIKE = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 GPT2 = {"n_embd": 16, "n_layer": 1, "n_head": 2}
@@ -40,7 +40,7 @@ def outputs(encoder, *rows):
     ids, lengths = np.concatenate([[*row, *end] for row in rows]), np.array([len(row) + len(end) for row in rows])
     sequences = Sequences(ids, np.zeros_like(ids), lengths, np.ones_like(lengths), np.ones_like(lengths))
     with torch.no_grad():
-        return encoder.eval()(HostBatch.of(sequences, encoder.readout).to(torch.device("cpu")))
+        return encoder.eval()(host_batch(sequences, encoder.readout).to(torch.device("cpu")))
 
 
 @pytest.mark.parametrize(("family", "sizes"), ARCHITECTURES)

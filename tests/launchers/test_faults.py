@@ -162,7 +162,7 @@ def sabotage(user, condition, error):
 import os, pathlib, time
 if os.environ.get("RANK") == "1":
     import torch
-    from harness.training.models import SenseModel
+    from harness.modeling.classifiers import SenseModel
     forward = SenseModel.forward
     def faulty(self, batch):
         if self.training and any(pathlib.Path("results").glob("runs/*/checkpoints/step-*")) and {condition}:

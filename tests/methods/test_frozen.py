@@ -13,9 +13,8 @@ from harness.core.locations import cache_folder
 from harness.data.concepts import Concept, Concepts
 from harness.data.corpus import Corpus, Instance, Labelled, Sentence
 from harness.data.inventory import Inventory, Sense
-from harness.methods.frozen.memory import unit
-from harness.methods.frozen.spilling import spilled
-from harness.methods.frozen.tallies import Tally
+from harness.methods.frozen.featuriser import spilled
+from harness.methods.frozen.statistics import Tally, unit
 from harness.modeling.vectors.frozen_encoder import FrozenEncoder
 
 SMALL = {"gloss_encoder": None, "hidden_size": 32, "batch_size": 64}
@@ -62,7 +61,7 @@ def test_examples_teach_a_sense_that_the_training_data_lacks(frozen):
 
 
 def test_a_training_instance_sees_nothing_of_its_own_document(monkeypatch):
-    monkeypatch.setattr("harness.methods.frozen.tallies._ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("harness.methods.frozen.statistics._ROWS_AT_ONCE", 4)
     rng = np.random.default_rng(0)
     instances, items = np.repeat(np.arange(60), 3), rng.integers(9, size=180)
     documents, right = rng.integers(7, size=60)[instances], rng.random(180) < 0.1

@@ -6,14 +6,13 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification
 
-from harness.core.costs import Cost
 from harness.core.errors import InputError, Interrupted
 from harness.core.ragged import offsets_of
 from harness.data.catalog import load
 from harness.data.inventory import Candidates
 from harness.methods.cross_encoder.resampling import pairs_drawn, training_pairs
-from harness.training.batches import HostBatch
-from harness.training.recipe import Recipe
+from harness.methods.trained import EncoderRecipe
+from harness.modeling.inputs import host_batch
 
 VARIANTS = ["sent-cls", "sent-cls-ws", "token-cls", "bert-token-cls"]
 QUICK = {"epochs": 2, "batch_size": 16, "learning_rate": 1e-3, "max_length": 32}
@@ -82,8 +81,8 @@ def test_a_stopped_run_continues_to_the_same_weights_and_curves(method, few, sto
         for each in (resumed, undisturbed)
     ]
     assert curves[0] == curves[1]
-    costs = [Cost.from_facts(each.context.folder.read_provenance()) for each in (resumed, undisturbed)]
-    assert (costs[0].tokens, costs[0].operations) == (costs[1].tokens, costs[1].operations)
+    facts = [each.context.folder.read_provenance() for each in (resumed, undisturbed)]
+    assert (facts[0]["tokens"], facts[0]["operations"]) == (facts[1]["tokens"], facts[1]["operations"])
     assert not resumed.context.folder.checkpoints.exists()
 
 
@@ -101,7 +100,7 @@ def test_saved_weights_open_in_stock_transformers(method, few):
     made.fit(few, None)
     stock = AutoModelForSequenceClassification.from_pretrained(made.context.folder.weights)
     pairs = made.training_examples(few)
-    batch = HostBatch.of(pairs.take(np.arange(len(pairs))), "first").to(torch.device("cpu"))
+    batch = host_batch(pairs.take(np.arange(len(pairs))), "first").to(torch.device("cpu"))
     logits = stock(**made.new_model().encoder.padded_inputs(batch)[0]).logits.detach()
     np.testing.assert_allclose(made.score(few.corpus).values, logits[:, 1] - logits[:, 0], atol=1e-4)
 
@@ -128,7 +127,7 @@ def test_a_word_not_seen_in_training_gets_its_first_sense(method, sample, few):
 
 
 def test_the_learning_rate_rises_and_falls_in_straight_lines():
-    rates = [Recipe(learning_rate=1, warmup=0.2).learning_rate_at(step, 10) for step in range(10)]
+    rates = [EncoderRecipe(learning_rate=1, warmup=0.2).learning_rate_at(step, 10) for step in range(10)]
     assert rates == pytest.approx([0, 0.5, 1, 7 / 8, 6 / 8, 5 / 8, 4 / 8, 3 / 8, 2 / 8, 1 / 8])
 
 

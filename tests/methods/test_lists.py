@@ -14,7 +14,7 @@ from harness.methods.cross_encoder.methods import PairSettings, SentClsWs
 from harness.modeling.encoder import Encoder
 from harness.training.distributed import Processes
 from harness.training.inference import predict
-from harness.training.step import Stepper
+from harness.training.step import TrainStep
 
 FORMS = {"sent-cls": {"loss": "listwise"}, "bi-encoder": {}}
 QUICK = {"epochs": 2, "batch_size": 4, "learning_rate": 1e-3, "max_length": 24}
@@ -52,7 +52,7 @@ def assert_a_step_descends(made, data, model, expected_logits, pairs_of_models):
     torch.stack(losses).mean().backward()
     work = made.training_examples(data).take(np.arange(len(data)))
     assert len(work.split(made.context.execution.token_budget)) in (2, 3, 4, 5)
-    loss = Stepper(model, made.settings, Processes(made.context.execution))(work, 1.0, 0)
+    loss = TrainStep(model, made.settings, Processes(made.context.execution))(work, 1.0, 0)
     assert loss.item() == pytest.approx(torch.stack(losses).mean().item(), abs=1e-4)
     for ours, stock in pairs_of_models:
         after = dict(ours.named_parameters())
@@ -142,13 +142,14 @@ def test_a_stopped_run_continues_to_the_same_weights(method, few, name):
 
 
 def test_alpha_samples_a_lists_rivals_and_keeps_a_gold_sense(method, sample):
-    lists = method("sent-cls", loss="listwise", alpha=0.8).training_examples(sample)
-    candidates = sample.corpus.candidates()
-    for start, count in zip(lists.starts, lists.counts, strict=True):
+    made = method("sent-cls", loss="listwise", alpha=0.8)
+    pairs, lists = made.training_pairs(sample), made.training_examples(sample)
+    instances, starts, counts = np.unique(pairs.instances, return_index=True, return_counts=True)
+    np.testing.assert_array_equal(lists.take(np.arange(len(lists))).counts, counts[counts > 1])
+    assert (counts <= np.ceil(sample.corpus.candidates().counts[instances] ** 0.8)).all()
+    for start, count in zip(starts, counts, strict=True):
         own = slice(start, start + count)
-        (instance,) = set(lists.pairs.instances[own])
-        assert 1 < count == len(set(lists.pairs.senses[own])) <= np.ceil(candidates.counts[instance] ** 0.8)
-        assert lists.pairs.right[own].any()
+        assert count == len(set(pairs.senses[own])) and pairs.is_gold[own].any()
 
 
 def test_the_papers_forms_written_out_are_the_defaults():

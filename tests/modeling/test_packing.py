@@ -5,13 +5,13 @@ import pytest
 import torch
 from transformers import AutoModel, AutoModelForSequenceClassification
 
-from harness.modeling.attention import Groups
-from harness.modeling.dropout import dropout
+from harness.modeling.attention import BlockAttention
+from harness.modeling.inputs import host_batch
+from harness.modeling.layers import dropout
 from harness.modeling.paths import EncoderPath
 from harness.text.sequences import Sequences
-from harness.training.batches import HostBatch
 from harness.training.distributed import Processes
-from harness.training.step import Stepper
+from harness.training.step import TrainStep
 
 CPU = torch.device("cpu")
 VARIANTS = ["sent-cls", "sent-cls-ws", "token-cls", "bert-token-cls"]
@@ -50,14 +50,14 @@ def test_logits_and_gradients_equal_the_stock_models_on_padded_input(method, enc
         stock = stock.get_encoder()
     stock.load_state_dict(encoder.stock.state_dict())
 
-    batch = HostBatch.of(sequences, encoder.readout).to(CPU)
+    batch = host_batch(sequences, encoder.readout).to(CPU)
     output = stock(**stock_inputs(sequences, stock.config))
     if encoder.classifies:
         expected = output.logits
     else:
         spans = zip(output.last_hidden_state, sequences.target_starts, sequences.target_lengths, strict=True)
         expected = model.head(torch.stack([states[start : start + n].mean(0) for states, start, n in spans]), batch)
-    model.losses(expected, batch["right"]).mean().backward()
+    model.example_losses(expected, batch["is_gold"]).mean().backward()
     (model(batch) / len(sequences)).backward()
 
     torch.testing.assert_close(model.logits(batch), expected, atol=1e-5, rtol=0)
@@ -69,9 +69,9 @@ def test_logits_and_gradients_equal_the_stock_models_on_padded_input(method, enc
 @pytest.mark.parametrize(("rows", "rate"), [([0], 0), ([0, 0, 1, 2, 2, 2, 0], 0), ([0, 0, 1], 1e-9)])
 def test_a_batch_of_few_lengths_attends_alike_in_place(method, sample, family, rows, rate, monkeypatch):
     model, sequences = model_and_sequences(method("sent-cls", family, dropout=rate), sample)
-    batch, results = HostBatch.of(sequences.take(np.array(rows)), model.encoder.readout).to(CPU), []
+    batch, results = host_batch(sequences.take(np.array(rows)), model.encoder.readout).to(CPU), []
     for few in (0, len(rows)):
-        monkeypatch.setattr(Groups, "FEW_LENGTHS", few)
+        monkeypatch.setattr(BlockAttention, "FEW_LENGTHS", few)
         model.zero_grad()
         (model(batch) / len(rows)).backward()
         results.append((model.logits(batch), gradients(model)))
@@ -96,7 +96,7 @@ def test_the_micro_batch_size_does_not_change_the_gradient(method, sample, famil
         made = method(variant, family, execution={"token_budget": token_budget}, **settings)
         model, sequences = model_and_sequences(made, sample, 17)
         # With a learning rate of 1, weights differ as the gradients do.
-        loss = Stepper(model, made.settings, Processes(made.context.execution))(sequences, 1.0, 0)
+        loss = TrainStep(model, made.settings, Processes(made.context.execution))(sequences, 1.0, 0)
         return loss, model.state_dict()
 
     whole = after_a_step(100_000)
@@ -111,13 +111,13 @@ def test_filler_changes_neither_loss_nor_gradient(method, sample, family, varian
     model, sequences = model_and_sequences(method(variant, family, dropout=0), sample)
 
     def result(**options):
-        host = HostBatch.of(sequences, model.encoder.readout, **options)
+        host = host_batch(sequences, model.encoder.readout, **options)
         model.zero_grad()
         loss = model(host.to(CPU))
         loss.backward()
         return loss, gradients(model)
 
-    torch.testing.assert_close(result(rounded=True, count=16), result(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(result(fixed_shape=True, count=16), result(), atol=1e-4, rtol=0)
 
 
 def test_attention_with_dropout_is_the_same_function(method, sample):
@@ -125,7 +125,7 @@ def test_attention_with_dropout_is_the_same_function(method, sample):
     results = []
     for rate in (0, 1e-9):
         model, sequences = model_and_sequences(method("sent-cls", dropout=rate), sample)
-        loss = model(HostBatch.of(sequences, "first").to(CPU)) / len(sequences)
+        loss = model(host_batch(sequences, "first").to(CPU)) / len(sequences)
         loss.backward()
         results.append((loss, gradients(model)))
     torch.testing.assert_close(*results, atol=1e-5, rtol=0)
@@ -136,7 +136,7 @@ def test_barts_adapter_drops_out_where_the_stock_model_does(method, sample, monk
     monkeypatch.setattr("harness.modeling.families.dropout", lambda values, rate: values * (1 + rate))
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, training: values * (1 + p))
     model, sequences = model_and_sequences(method("sent-cls", "bart", dropout=0), sample)
-    base, batch = model.encoder.stock.base_model, HostBatch.of(sequences, "last").to(CPU)
+    base, batch = model.encoder.stock.base_model, host_batch(sequences, "last").to(CPU)
     without = model.logits(batch)
     for layer in (*base.encoder.layers, *base.decoder.layers):
         layer.dropout, layer.activation_dropout = 0.3, 0.7
@@ -162,17 +162,17 @@ def test_dropout_drops_at_its_rate_and_follows_torchs_seed():
 def test_training_uses_dropout_throughout(method, sample, family):
     made = method("sent-cls", family, optimizer="sgd", dropout=0.1)
     sequences = made.training_examples(sample).take(np.arange(8))
-    stepper = Stepper(made.new_model(), made.settings, Processes(made.context.execution))
-    losses = [stepper(sequences, 0.0, seed).item() for seed in (1, 2, 1)]
+    train_step = TrainStep(made.new_model(), made.settings, Processes(made.context.execution))
+    losses = [train_step(sequences, 0.0, seed).item() for seed in (1, 2, 1)]
     assert losses[0] == losses[2] != losses[1]
-    assert all(module.training for module in stepper.model.modules())
+    assert all(module.training for module in train_step.model.modules())
 
 
 @pytest.mark.parametrize("variant", ["sent-cls", "token-cls"])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_16_bits_stay_near_fp32_and_leave_the_head_in_fp32(method, sample, family, variant, dtype):
     model, sequences = model_and_sequences(method(variant, family, dropout=0), sample, 4)
-    batch = HostBatch.of(sequences, model.encoder.readout).to(CPU)
+    batch = host_batch(sequences, model.encoder.readout).to(CPU)
     exact = model.logits(batch)
     model.take_path(EncoderPath(autocast=dtype))
     rounded = model.logits(batch)

@@ -7,9 +7,9 @@ import torch
 from harness.core.errors import Interrupted
 from harness.core.files import read_json
 from harness.modeling.encoder import Encoder
-from harness.modeling.placement import place_for_training
-from harness.training import loss_scale
-from harness.training.step import Stepper
+from harness.modeling.placement import prepare_for_training
+from harness.training import step
+from harness.training.step import TrainStep
 from tests.training import mocks
 from tests.training.ranks import weights
 
@@ -24,7 +24,7 @@ def few(sample):
 
 def placed(made, data):
     examples = made.training_examples(data)
-    return place_for_training(made._seeded_model(), examples, made.settings, made._processes), examples
+    return prepare_for_training(made._seeded_model(), examples, made.settings, made._processes), examples
 
 
 def trained(made, data):
@@ -35,8 +35,8 @@ def trained(made, data):
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
 def test_a_sound_path_is_taken(method, few, family, precision, monkeypatch):
     mocks.gpu_paths(monkeypatch)
-    stepper, _ = placed(method("token-cls", family, execution={"precision": precision}, **QUICK), few)
-    assert stepper.path_name == ("padded" if family == "distilbert" else "packed, fused attention")
+    train_step, _ = placed(method("token-cls", family, execution={"precision": precision}, **QUICK), few)
+    assert train_step.path_name == ("padded" if family == "distilbert" else "packed, fused attention")
 
 
 @pytest.mark.parametrize("fault", ["wrong_outputs", "wrong_gradients", "failing_backward", "nan_when_wrapped"])
@@ -45,11 +45,11 @@ def test_a_faulty_path_is_not(method, few, name, settings, fault, monkeypatch):
     mocks.gpu_paths(monkeypatch)
     getattr(mocks, fault)(monkeypatch)
     made = method(name, "albert", **QUICK | settings)
-    stepper, examples = placed(made, few)
-    assert stepper.path_name == "packed"
-    torch.testing.assert_close(stepper.model.state_dict(), made._seeded_model().state_dict(), atol=0, rtol=0)
+    train_step, examples = placed(made, few)
+    assert train_step.path_name == "packed"
+    torch.testing.assert_close(train_step.model.state_dict(), made._seeded_model().state_dict(), atol=0, rtol=0)
     if name != "bi-encoder":  # which scores other examples than it trains on
-        (model := made.new_model()).place(examples, made._processes.hardware)
+        (model := made.new_model()).prepare_for_scoring(examples, made._processes.hardware)
         assert model.path_name == ("packed" if fault == "wrong_outputs" else "packed, fused attention")
 
 
@@ -73,9 +73,9 @@ def test_running_out_of_memory_is_not_blamed_on_the_path(method, few, monkeypatc
 
 def test_scaling_keeps_gradients_that_fp16_would_lose(method, few):
     def gradients(precision):
-        stepper, examples = placed(method("sent-cls", "albert", execution={"precision": precision}, **QUICK), few)
-        stepper.model.loss = lambda *given: 1e-6 * torch.nn.functional.cross_entropy(*given, reduction="none")
-        return torch.cat(stepper.probe(examples.take(np.arange(4))))
+        train_step, examples = placed(method("sent-cls", "albert", execution={"precision": precision}, **QUICK), few)
+        train_step.model.loss = lambda *given: 1e-6 * torch.nn.functional.cross_entropy(*given, reduction="none")
+        return torch.cat(train_step.probe(examples.take(np.arange(4))))
 
     exact = gradients("fp32")
     assert (gradients("fp16") - exact).norm() < 0.01 * exact.norm()
@@ -83,10 +83,10 @@ def test_scaling_keeps_gradients_that_fp16_would_lose(method, few):
 
 def test_a_step_that_overflows_is_repeated_at_a_lower_scale(method, few):
     def after_a_step(scale):
-        stepper, examples = placed(method("sent-cls", "albert", execution={"precision": "fp16"}, **QUICK), few)
-        stepper.loss_scale.value = scale
-        stepper(examples.take(np.arange(4)), 1e-3, 0)
-        return stepper
+        train_step, examples = placed(method("sent-cls", "albert", execution={"precision": "fp16"}, **QUICK), few)
+        train_step.loss_scale.value = scale
+        train_step(examples.take(np.arange(4)), 1e-3, 0)
+        return train_step
 
     repeated = after_a_step(2.0**30)
     assert 1 < repeated.loss_scale.value < 2.0**24
@@ -96,18 +96,18 @@ def test_a_step_that_overflows_is_repeated_at_a_lower_scale(method, few):
 
 
 def test_the_scale_grows_after_steady_steps():
-    scale = loss_scale.LossScale()
-    for value in [2.0**16, 2.0**15, *[2.0**15] * (loss_scale.GROWTH_INTERVAL - 1)]:
+    scale = step.LossScale()
+    for value in [2.0**16, 2.0**15, *[2.0**15] * (step.GROWTH_INTERVAL - 1)]:
         scale.after_step(value)
     assert scale.value == 2.0**15
     scale.after_step(scale.value)
-    assert scale == loss_scale.LossScale(2.0**16, 0)
+    assert scale == step.LossScale(2.0**16, 0)
 
 
 def test_a_resumed_run_goes_on_with_its_scale(method, few, monkeypatch):
     mocks.restless_scale(monkeypatch)
-    scales, try_step = [], Stepper._try_step
-    monkeypatch.setattr(Stepper, "_try_step", lambda *given: scales.append(given[-1]) or try_step(*given))
+    scales, try_step = [], TrainStep._try_step
+    monkeypatch.setattr(TrainStep, "_try_step", lambda *given: scales.append(given[-1]) or try_step(*given))
     settings = QUICK | {"execution": {"precision": "fp16"}}
     expected, whole = trained(method("sent-cls", "albert", **settings), few), scales.copy()
     scales.clear()

@@ -102,13 +102,21 @@ def test_the_command_reads_a_file_as_windows_saves_it(results, wsd, tmp_path):
     assert printed == [each.facts() for each in model.predict(lines)] and len(printed) == 2
 
 
+def test_only_a_class_that_scores_differently_is_exported_with_its_code(results, tmp_path):
+    for method in ("Softer", "Backwards"):
+        api.export_model(method, tmp_path / method, results=results)
+    assert json.loads((tmp_path / "Softer/model.json").read_text())["format"] == 1
+    assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("code.json")] == ["Backwards"]
+    model = api.load(tmp_path / "Backwards", trust_code=True)
+    assert as_key(model.predict_corpus("sample-test")) == stored_answers(results, "Backwards")
+
+
 def test_what_cannot_be_used_is_refused_and_nothing_is_left(results, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes").touch()
     for run, folder, message in [
         ("mfs", "new", "names 2 runs"),
         ("knn", "new", "no weights to export"),
-        ("Backwards", "new", "holds no code"),
         ("Softer", "mine", "not empty"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -119,6 +127,6 @@ def test_what_cannot_be_used_is_refused_and_nothing_is_left(results, tmp_path):
     (tmp_path / "model/members/0/weights/model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="not a whole model folder"):
         api.load(tmp_path / "model")
-    (tmp_path / "model/model.json").write_text('{"format": 2}')
+    (tmp_path / "model/model.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="newer"):
         api.load(tmp_path / "model")

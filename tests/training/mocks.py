@@ -5,15 +5,15 @@ import os
 import torch
 
 from harness.modeling import placement
-from harness.modeling.attention import Groups
-from harness.modeling.kernels.operator import Fused
+from harness.modeling.attention import BlockAttention
+from harness.modeling.kernels.operator import FusedAttention
 from harness.modeling.paths import EncoderPath
-from harness.training import loss_scale
-from harness.training.step import Stepper
+from harness.training import step
+from harness.training.step import TrainStep
 
 
 def _attend(fused, q, *rest):
-    return Groups(fused.offsets.diff().numpy(), q.device).attend(q, *rest)
+    return BlockAttention(fused.offsets.diff().numpy(), q.device).attend(q, *rest)
 
 
 def gpu_paths(patch):
@@ -24,7 +24,7 @@ def gpu_paths(patch):
         return [packed._replace(fused=True), packed, packed._replace(packed=False)]
 
     patch.setattr(placement, "paths_to_try", paths)
-    patch.setattr(Fused, "attend", _attend)
+    patch.setattr(FusedAttention, "attend", _attend)
 
 
 def stock_only(patch):
@@ -41,11 +41,11 @@ def on_backward(patch, change):
         return output
 
     if int(os.environ.get("RANK", 0)) == int(os.environ.get("WORLD_SIZE", 1)) - 1:
-        patch.setattr(Fused, "attend", attend)
+        patch.setattr(FusedAttention, "attend", attend)
 
 
 def wrong_outputs(patch):
-    patch.setattr(Fused, "attend", lambda fused, q, k, v, *options: v + 0 * (q + k))
+    patch.setattr(FusedAttention, "attend", lambda fused, q, k, v, *options: v + 0 * (q + k))
 
 
 def wrong_gradients(patch):
@@ -60,12 +60,12 @@ def failing_backward(patch):
 
 
 def nan_when_wrapped(patch):
-    wrapped, wrap = [], Stepper.__init__
-    patch.setattr(Stepper, "__init__", lambda *arguments: wrapped.append(wrap(*arguments)))
+    wrapped, wrap = [], TrainStep.__init__
+    patch.setattr(TrainStep, "__init__", lambda *arguments: wrapped.append(wrap(*arguments)))
     on_backward(patch, lambda gradient: gradient * torch.nan if wrapped else gradient)
 
 
 def restless_scale(patch):
     """The loss scale starts so high that steps overflow, and soon grows back."""
-    patch.setattr(loss_scale.LossScale.__init__, "__defaults__", (2.0**24, 0))
-    patch.setattr(loss_scale, "GROWTH_INTERVAL", 2)
+    patch.setattr(step.LossScale.__init__, "__defaults__", (2.0**24, 0))
+    patch.setattr(step, "GROWTH_INTERVAL", 2)

@@ -24,7 +24,7 @@ def test_operations_are_those_of_the_stock_model(encoders, family, classifies):
         for length in (30, 200):
             stock(input_ids=torch.full((1, length), 7))
     encoder = Encoder.load(encoders(family), classifies=classifies)
-    assert encoder.operations(np.array([30, 200])) == pytest.approx(counter.get_total_flops(), rel=1e-3)
+    assert encoder.flops(np.array([30, 200])) == pytest.approx(counter.get_total_flops(), rel=1e-3)
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
@@ -38,7 +38,7 @@ def test_an_encoder_with_relative_positions_is_counted_and_stays_trainable(tmp_p
     with mode():
         encoder = Encoder.load(tmp_path, classifies=False)
     # Each token also meets the table of 32 relative positions.
-    assert encoder.operations(np.array([10])) == layers * (10 * (24 * 8**2 + 2 * 8 * 32) + 10**2 * 4 * 8)
+    assert encoder.flops(np.array([10])) == layers * (10 * (24 * 8**2 + 2 * 8 * 32) + 10**2 * 4 * 8)
     assert all(weight.requires_grad for weight in encoder.parameters())
 
 

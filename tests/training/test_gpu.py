@@ -7,20 +7,20 @@ import pytest
 import torch
 import transformers
 
+from harness.methods.trained import EncoderRecipe
 from harness.modeling import placement
-from harness.modeling.attention import Groups
+from harness.modeling.attention import BlockAttention
 from harness.modeling.classifiers import PairClassifier
 from harness.modeling.encoder import Encoder
-from harness.modeling.kernels.operator import Fused
+from harness.modeling.inputs import host_batch
+from harness.modeling.kernels.operator import FusedAttention
 from harness.modeling.paths import EncoderPath
 from harness.runs.execution import Execution
 from harness.runs.results import RunFolder
 from harness.text.sequences import Sequences
-from harness.training.batches import HostBatch
 from harness.training.checkpoints import Checkpoints, State
 from harness.training.distributed import Processes
 from harness.training.hardware import has_fast_bf16
-from harness.training.recipe import Recipe
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 
@@ -60,7 +60,7 @@ class RandomPairs:
         lengths = rng.integers(8, 150, len(rows))
         ids = rng.integers(5, 500, lengths.sum())
         ids[np.cumsum(lengths) - 1] = SPECIAL["eos_token_id"]
-        return Sequences(ids, ids * 0, lengths, lengths // 3, 1 + lengths % 3, {"right": lengths % 2})
+        return Sequences(ids, ids * 0, lengths, lengths // 3, 1 + lengths % 3, {"is_gold": lengths % 2})
 
 
 def new_model(folder, family, classifies=True, dropout=0.0):
@@ -71,14 +71,14 @@ def new_model(folder, family, classifies=True, dropout=0.0):
 
 
 def placed(model, *, epochs=1, **execution):
-    recipe = Recipe(batch_size=16, epochs=epochs)
-    return placement.place_for_training(model, RandomPairs(), recipe, Processes(Execution(**execution)))
+    recipe = EncoderRecipe(batch_size=16, epochs=epochs)
+    return placement.prepare_for_training(model, RandomPairs(), recipe, Processes(Execution(**execution)))
 
 
-def new_stepper(model, *, graphs):
-    stepper = placed(model, token_budget=None if graphs else 700)
-    assert stepper.path_name == "packed, fused attention, CUDA graphs"
-    return stepper
+def new_train_step(model, *, graphs):
+    train_step = placed(model, token_budget=None if graphs else 700)
+    assert train_step.path_name == "packed, fused attention, CUDA graphs"
+    return train_step
 
 
 def flat(tensors):
@@ -100,7 +100,7 @@ def test_logits_and_gradients_are_as_near_to_exact_as_the_stock_models(tmp_path,
     def result(taken):
         model.take_path(taken)
         model.zero_grad()
-        batch = HostBatch.of(sequences, model.encoder.readout, rounded=taken.packed, count=16).to(CUDA)
+        batch = host_batch(sequences, model.encoder.readout, fixed_shape=taken.packed, count=16).to(CUDA)
         logits = model.logits(batch)
         model.total_loss(logits, batch).backward()
         return logits[:13].detach(), flat(weight.grad for weight in model.parameters())
@@ -118,22 +118,22 @@ def test_replayed_steps_train_as_ordinary_ones_do(tmp_path, family):
     model = new_model(tmp_path, family)
     start, results = flat(model.parameters()), []
     for graphs in (True, False):
-        stepper = new_stepper(copy.deepcopy(model), graphs=graphs)
+        train_step = new_train_step(copy.deepcopy(model), graphs=graphs)
         # Few shapes, so that most steps are replays; the last batch is short, and the learning rate changes.
         batches = [np.arange(step % 3, step % 3 + 16) for step in range(11)] + [np.arange(5)]
-        losses = [stepper(RandomPairs().take(rows), 2e-5 * step, step) for step, rows in enumerate(batches)]
-        results.append((torch.stack(losses), flat(stepper.model.parameters()) - start))
+        losses = [train_step(RandomPairs().take(rows), 2e-5 * step, step) for step, rows in enumerate(batches)]
+        results.append((torch.stack(losses), flat(train_step.model.parameters()) - start))
     assert distance(results[0][0], results[1][0]) < 0.02
     assert distance(results[0][1], results[1][1]) < 0.2
 
 
 @needs_kernels
 def test_a_replayed_steps_dropout_follows_its_seed(tmp_path):
-    stepper, sequences = (
-        new_stepper(new_model(tmp_path, "bert", dropout=0.1), graphs=True),
+    train_step, sequences = (
+        new_train_step(new_model(tmp_path, "bert", dropout=0.1), graphs=True),
         RandomPairs().take(np.arange(16)),
     )
-    losses = [stepper(sequences, 0.0, seed).item() for seed in (1, 1, 2, 1)]
+    losses = [train_step(sequences, 0.0, seed).item() for seed in (1, 1, 2, 1)]
     assert losses[0] == pytest.approx(losses[1], abs=1e-6)
     assert losses[1] == losses[3] != losses[2]
 
@@ -142,29 +142,29 @@ def test_a_replayed_steps_dropout_follows_its_seed(tmp_path):
 def test_a_run_with_graphs_resumes(tmp_path):
     model, sequences = new_model(tmp_path, "bert", dropout=0.1), RandomPairs().take(np.arange(16))
     folder = RunFolder(tmp_path / "run")
-    first, second = (new_stepper(copy.deepcopy(model), graphs=True) for _ in range(2))
+    first, second = (new_train_step(copy.deepcopy(model), graphs=True) for _ in range(2))
     for step in range(3):
         first(sequences, 1e-4, step)
     Checkpoints(folder, first, Processes(Execution())).save(State(step=3))
     assert Checkpoints(folder, second, Processes(Execution())).restore(RandomPairs()).step == 3
     saved = flat(first.model.parameters())
-    for stepper in (first, second):
+    for train_step in (first, second):
         for step in range(3, 8):
-            stepper(sequences, 1e-4 * step, step)
+            train_step(sequences, 1e-4 * step, step)
     assert distance(flat(second.model.parameters()) - saved, flat(first.model.parameters()) - saved) < 0.05
 
 
 @needs_kernels
 def test_a_long_run_is_compiled_unless_the_site_forbids_it(tmp_path):
     assert placed(new_model(tmp_path, "bert"), epochs=100, compile=False).path_name == "packed"
-    stepper = placed(new_model(tmp_path, "bert", dropout=0.1), epochs=100)
-    assert stepper.path_name == "packed, fused attention, compiled, CUDA graphs"
-    losses = [stepper(RandomPairs().take(np.arange(16)), 1e-4, step).item() for step in range(20)]
+    train_step = placed(new_model(tmp_path, "bert", dropout=0.1), epochs=100)
+    assert train_step.path_name == "packed, fused attention, compiled, CUDA graphs"
+    losses = [train_step(RandomPairs().take(np.arange(16)), 1e-4, step).item() for step in range(20)]
     assert sum(losses[-5:]) < sum(losses[:5])
 
 
 def test_a_path_that_differs_from_the_stock_model_is_not_taken(tmp_path, monkeypatch):
-    for packing, path in ((Fused, "packed"), (Groups, "padded")):
+    for packing, path in ((FusedAttention, "packed"), (BlockAttention, "padded")):
         monkeypatch.setattr(packing, "attend", lambda self, q, k, v, *options: v)
         assert placed(new_model(tmp_path, "bert")).path_name == path
 
@@ -174,7 +174,10 @@ def test_a_path_that_differs_from_the_stock_model_is_not_taken(tmp_path, monkeyp
 @pytest.mark.parametrize("dropout", [0.0, 0.1])
 def test_the_kernels_equal_plain_attention_with_the_same_weights_dropped(causal, reach, dropout):
     lengths = torch.tensor([1, 63, 0, 64, 65, 300], device=CUDA)
-    packing, owners = Fused(torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int()), torch.repeat_interleave(lengths)
+    packing, owners = (
+        FusedAttention(torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int()),
+        torch.repeat_interleave(lengths),
+    )
     q, k, v, gradient = torch.randn(4, len(owners), 3, 64, device=CUDA).bfloat16().requires_grad_()
     apart = torch.arange(len(owners), device=CUDA)[:, None] - torch.arange(len(owners), device=CUDA)
     visible = (owners[:, None] == owners) & (apart >= (0 if causal else -999)) & (apart.abs() <= (reach or 999))

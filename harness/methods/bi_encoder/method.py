@@ -1,7 +1,6 @@
 """BEM (Blevins and Zettlemoyer 2020): a softmax over the dot products of the target's vector and each gloss's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +12,11 @@ from harness.core.ragged import chunks
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Candidates
 from harness.encoders.architectures import Reads
-from harness.methods.bi_encoder.examples import Matches, Texts
-from harness.methods.gloss_readers import GlossReader, GlossSettings
-from harness.methods.trained import Predictor
+from harness.methods.trained import GlossSettings, Predictor, TrainedMethod
 from harness.text.assembly import Assembler
+from harness.text.sequences import ContextGlossBatch
 from harness.text.sizes import Sizes, Workload
+from harness.training.examples import Examples, LazyExamples
 
 if TYPE_CHECKING:
     from harness.training.trainable import Trainable
@@ -27,56 +26,19 @@ class BiEncoderSettings(GlossSettings):
     gloss_encoder: str | None = None  # null: a second copy of `encoder`
 
 
-@dataclass(frozen=True)
-class _Instances:
-    contexts: Assembler
-    glosses: Assembler
-    instances: np.ndarray
-    candidates: Candidates
-    right: np.ndarray  # for each (instance, candidate) pair
+class BiEncoder(TrainedMethod[BiEncoderSettings]):
+    """Fine-tunes one encoder for contexts and one for glosses."""
 
-    def __len__(self) -> int:
-        return len(self.instances)
-
-    def take(self, rows: np.ndarray) -> Matches:
-        instances = self.instances[rows]
-        counts = self.candidates.counts[instances]
-        pairs = ragged.ranges(self.candidates.offsets[instances], counts)
-        senses, gloss_of = self.glosses.distinct_glosses(self.candidates.senses[pairs])
-        return Matches(
-            self.contexts.sequences(instances), self.glosses.glosses(senses), counts, gloss_of, self.right[pairs]
-        )
-
-
-@dataclass(frozen=True)
-class _Side:
-    assembler: Assembler
-    rows: np.ndarray  # of the inventory for glosses, and of the corpus for contexts
-    are_glosses: bool
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, rows: np.ndarray) -> Texts:
-        assemble = self.assembler.glosses if self.are_glosses else self.assembler.sequences
-        return Texts(assemble(self.rows[rows]), self.are_glosses)
-
-
-class BiEncoder(GlossReader[BiEncoderSettings]):
     Settings = BiEncoderSettings
-    revision = 1
-    kind = "log-probability"
+    needs_encoder_weights = False
     form = "sentence"
 
     @classmethod
     def workloads(cls, settings: BiEncoderSettings, sizes: Sizes, *, training: bool) -> list[Workload]:
         passes, batch_size = (settings.epochs, settings.batch_size) if training else (1, None)
-        return [
-            Workload(passes * sizes.contexts(settings.max_length, settings.context_sentences), training),
-            Workload(
-                passes * sizes.glosses(settings.candidates, settings.gloss, batch_size), training, "gloss_encoder"
-            ),
-        ]
+        contexts = sizes.contexts(settings.max_length, settings.context_sentences)
+        glosses = sizes.glosses(settings.candidates, settings.gloss, batch_size)
+        return [Workload(passes * contexts, training), Workload(passes * glosses, training, "gloss_encoder")]
 
     @classmethod
     def encoder_uses(cls, settings: BiEncoderSettings) -> list[tuple[str, Reads]]:
@@ -95,19 +57,26 @@ class BiEncoder(GlossReader[BiEncoderSettings]):
         for corpus in corpora:
             self.gloss_assembler(corpus)
 
-    def training_examples(self, train: Labelled) -> _Instances:
+    def training_examples(self, train: Labelled) -> Examples:
         candidates = train.corpus.candidates(self.settings.candidates)
-        is_gold, ambiguous = train.is_gold(candidates), self.instructive(train)
-        return _Instances(
-            self.assembler(train.corpus), self.gloss_assembler(train.corpus), ambiguous, candidates, is_gold
-        )
+        is_gold = train.is_gold(candidates)
+        contexts, glosses = self.assembler(train.corpus), self.gloss_assembler(train.corpus)
+
+        def assemble(rows: np.ndarray) -> ContextGlossBatch:
+            counts = candidates.counts[rows]
+            pairs = ragged.ranges(candidates.offsets[rows], counts)
+            senses, of_pair = glosses.distinct_glosses(candidates.senses[pairs])
+            return ContextGlossBatch(contexts.sequences(rows), glosses.glosses(senses), counts, of_pair, is_gold[pairs])
+
+        return LazyExamples(self.ambiguous_rows(train), assemble)
 
     def new_model(self) -> "Trainable":
-        from harness.methods.bi_encoder.model import Towers
+        from harness.methods.bi_encoder.model import BiEncoderModel
         from harness.modeling.encoder import Encoder
 
         folders = (self.encoder_folder, self.gloss_encoder_folder)
-        return Towers(*(Encoder.load(folder, classifies=False, dropout=self.settings.dropout) for folder in folders))
+        encoders = [Encoder.load(folder, classifies=False, dropout=self.settings.dropout) for folder in folders]
+        return BiEncoderModel(*encoders)
 
     def candidate_scores(self, corpus: Corpus, candidates: Candidates, predict: Predictor) -> np.ndarray:
         from transformers import AutoConfig
@@ -115,9 +84,9 @@ class BiEncoder(GlossReader[BiEncoderSettings]):
         width = AutoConfig.from_pretrained(self.encoder_folder, trust_remote_code=False).hidden_size
         contexts, glosses = self.assembler(corpus), self.gloss_assembler(corpus)
         senses, gloss_of = glosses.distinct_glosses(candidates.senses)
-        gloss_vectors, logits = predict(_Side(glosses, senses, are_glosses=True), width), np.empty(len(gloss_of))
+        gloss_vectors, logits = predict(LazyExamples(senses, glosses.glosses), width), np.empty(len(gloss_of))
         for rows in chunks(len(corpus)):
-            for row, vector in zip(rows, predict(_Side(contexts, rows, are_glosses=False), width), strict=True):
+            for row, vector in zip(rows, predict(LazyExamples(rows, contexts.sequences), width), strict=True):
                 pairs = slice(*candidates.offsets[row : row + 2])
                 # Not a matrix product, whose rounding differs by row: candidates with one gloss must tie.
                 logits[pairs] = (gloss_vectors[gloss_of[pairs]] * vector).sum(1, dtype=np.float64)

@@ -1,7 +1,7 @@
 """The bi-encoder's model: one encoder for contexts and one for glosses, whose vectors meet in a dot product."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,23 +9,22 @@ from torch import Tensor, nn
 
 from harness.core import ragged
 from harness.core.costs import Cost
-from harness.methods.bi_encoder.examples import Matches, Texts
 from harness.modeling.classifiers import HEAD_DEVIATION, SenseModel
 from harness.modeling.encoder import Encoder
-from harness.text.sequences import Sequences
+from harness.modeling.placement import EncoderModel
+from harness.text.sequences import ContextGlossBatch, Glosses, Sequences
 from harness.training.batches import Batch
 from harness.training.examples import Examples
 from harness.training.hardware import Hardware
-from harness.training.losses import IMPOSSIBLE
-from harness.training.trainable import Trainable
+from harness.training.trainable import IMPOSSIBLE
 
 
 class Tower(SenseModel):
-    """Gives a vector of `width` for each of its own side's sequences."""
+    """One of the two encoders. It gives a vector of `width` for each sequence."""
 
-    def __init__(self, encoder: Encoder, width: int, *, reads_glosses: bool) -> None:
+    def __init__(self, encoder: Encoder, width: int) -> None:
         super().__init__(encoder)
-        self._reads_glosses, own_width = reads_glosses, encoder.stock.config.hidden_size
+        own_width = encoder.stock.config.hidden_size
         self.projection: nn.Module = nn.Identity()
         if own_width != width:
             self.projection = nn.Linear(own_width, width, bias=False)
@@ -37,57 +36,59 @@ class Tower(SenseModel):
     def head(self, vectors: Tensor, batch: Batch) -> Tensor:
         return self.projection(vectors)
 
-    def sequences(self, work: Matches | Texts) -> Sequences:
-        if isinstance(work, Texts):
-            return work.sequences
-        return work.glosses if self._reads_glosses else work.contexts
 
-
-class _Inputs(NamedTuple):
+class BiEncoderInputs(NamedTuple):
     contexts: Batch | None = None
     glosses: Batch | None = None
-    choices: Tensor | None = None  # two tables with a row for each context: its candidates' glosses, and the labels
+    tables: Tensor | None = None  # two tables with a row for each context: its candidates' glosses, and the labels
 
 
-class Towers(Trainable):
-    """Trains on `Matches`. It scores `Texts` with their vectors, so that a corpus needs each gloss only once."""
+class BiEncoderModel(EncoderModel[ContextGlossBatch, BiEncoderInputs]):
+    """Trains on a `ContextGlossBatch`. For scoring it gives vectors, so that a corpus needs each gloss only once."""
 
     def __init__(self, for_contexts: Encoder, for_glosses: Encoder) -> None:
         super().__init__()
         width = for_contexts.stock.config.hidden_size
-        self.contexts = Tower(for_contexts, width, reads_glosses=False)
-        self.glosses = Tower(for_glosses, width, reads_glosses=True)
+        self.contexts = Tower(for_contexts, width)
+        self.glosses = Tower(for_glosses, width)
 
-    def inputs(self, work: Matches | Texts, device: torch.device) -> _Inputs:
-        if isinstance(work, Texts):
-            batch = self._towers_of(work)[0].inputs(work, device)
-            return _Inputs(glosses=batch) if work.are_glosses else _Inputs(contexts=batch)
-        choices = [ragged.table(work.candidates, work.counts, empty=-1), ragged.table(work.right, work.counts, empty=0)]
-        on_device = torch.from_numpy(np.stack(choices)).to(device, non_blocking=True)
-        return _Inputs(self.contexts.inputs(work, device), self.glosses.inputs(work, device), on_device)
+    def inputs(self, batch: ContextGlossBatch | Sequences, device: torch.device) -> BiEncoderInputs:
+        if isinstance(batch, Glosses):
+            return BiEncoderInputs(glosses=self.glosses.inputs(batch, device))
+        if isinstance(batch, Sequences):
+            return BiEncoderInputs(contexts=self.contexts.inputs(batch, device))
+        candidates = ragged.table(batch.candidates, batch.counts, empty=-1)
+        is_gold = ragged.table(batch.is_gold, batch.counts, empty=0)
+        tables = torch.from_numpy(np.stack([candidates, is_gold])).to(device, non_blocking=True)
+        contexts, glosses = self.contexts.inputs(batch.contexts, device), self.glosses.inputs(batch.glosses, device)
+        return BiEncoderInputs(contexts, glosses, tables)
 
-    def forward(self, inputs: _Inputs) -> Tensor:
-        if inputs.choices is None:
-            return self.glosses(inputs.glosses) if inputs.contexts is None else self.contexts(inputs.contexts)
-        candidates, right = inputs.choices
+    def summed_loss(self, inputs: BiEncoderInputs) -> Tensor:
+        assert inputs.tables is not None
+        candidates, is_gold = inputs.tables
         vectors, glosses = self.contexts(inputs.contexts), self.glosses(inputs.glosses)
         logits = (nn.functional.embedding(candidates.clamp(min=0), glosses) @ vectors[:, :, None])[:, :, 0]
-        return self.losses(logits.masked_fill(candidates < 0, IMPOSSIBLE), right).sum()
+        return self.example_losses(logits.masked_fill(candidates < 0, IMPOSSIBLE), is_gold).sum()
 
-    def cost(self, work: Matches) -> Cost:
-        return self.contexts.cost(work) + self.glosses.cost(work)
+    def scores(self, inputs: BiEncoderInputs) -> Tensor:
+        """Returns the vectors of the contexts or the glosses. The check of a path gives it both."""
+        sides = ((self.contexts, inputs.contexts), (self.glosses, inputs.glosses))
+        return torch.cat([tower(batch) for tower, batch in sides if batch is not None])
 
-    def place(self, examples: Examples, hardware: Hardware) -> None:
+    def cost(self, batch: ContextGlossBatch) -> Cost:
+        return self.contexts.cost(batch.contexts) + self.glosses.cost(batch.glosses)
+
+    def prepare_for_scoring(self, examples: Examples, hardware: Hardware) -> None:
         """Each tower is checked on its own sequences, when it first has some."""
         self.to(hardware.device)
-        for tower in self._towers_of(examples.take(np.zeros(1, np.int64))):
-            tower.place(examples, hardware)
+        tower = self.glosses if isinstance(examples.take(np.zeros(1, np.int64)), Glosses) else self.contexts
+        tower.prepare_for_scoring(examples, hardware)
 
     def encoders(self) -> list[Encoder]:
         return [self.contexts.encoder, self.glosses.encoder]
 
-    def sequence_count(self, work: Matches) -> int:
-        return max(len(work.contexts), len(work.glosses))
+    def sequence_count(self, batch: ContextGlossBatch) -> int:
+        return max(len(batch.contexts), len(batch.glosses))
 
     def stored_parameters(self) -> dict[str, nn.Parameter]:
         return {name.replace(".encoder.stock.", ".", 1): weight for name, weight in self.named_parameters()}
@@ -95,8 +96,3 @@ class Towers(Trainable):
     def write_config(self, folder: Path) -> None:
         self.contexts.write_config(folder)
         self.glosses.encoder.stock.config.to_json_file(folder / "gloss_config.json")
-
-    def _towers_of(self, work: Any) -> list[Tower]:
-        if isinstance(work, Texts):
-            return [self.glosses if work.are_glosses else self.contexts]
-        return [self.contexts, self.glosses]

@@ -1,4 +1,4 @@
-"""GlossBERT's three variants that classify each (sentence, gloss) pair as right or wrong (Huang et al. 2019)."""
+"""GlossBERT's three variants that classify each (sentence, gloss) pair as gold or wrong (Huang et al. 2019)."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
@@ -14,12 +14,12 @@ from harness.encoders.architectures import Reads
 from harness.encoders.locate import has_weights
 from harness.methods.cross_encoder.resampling import training_pairs
 from harness.methods.encoder_checks import TARGET_HEAD, WEIGHTS_FILE
-from harness.methods.gloss_readers import GlossReader, GlossSettings
-from harness.methods.trained import Predictor
+from harness.methods.trained import GlossSettings, Predictor, TrainedMethod
 from harness.runs.spec import HEAD
 from harness.text.assembly import Assembler
-from harness.text.sequences import Lists, Sequences
+from harness.text.sequences import ListwiseBatch, Sequences
 from harness.text.sizes import Sizes, Workload
+from harness.training.examples import Examples, LazyExamples
 
 if TYPE_CHECKING:
     from harness.modeling.classifiers import SenseModel
@@ -30,49 +30,44 @@ def _null_if_pairwise(loss: str | None) -> str | None:
 
 
 class PairSettings(GlossSettings):
+    """The settings of the cross-encoders."""
+
     alpha: Annotated[float, Field(ge=0, le=3)] | None = None
     loss: Annotated[Literal["pairwise", "listwise"] | None, AfterValidator(_null_if_pairwise)] = None
 
 
 @dataclass(frozen=True)
 class Pairs:
+    """Examples that are each an (instance, candidate sense) pair."""
+
     assembler: Assembler
     instances: np.ndarray
     senses: np.ndarray
-    right: np.ndarray | None = None
+    is_gold: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.instances)
 
     def take(self, rows: np.ndarray) -> Sequences:
         sequences = self.assembler.sequences(self.instances[rows], self.senses[rows])
-        return sequences if self.right is None else replace(sequences, labels={"right": self.right[rows]})
+        return sequences if self.is_gold is None else replace(sequences, labels={"is_gold": self.is_gold[rows]})
+
+    def by_instance(self) -> Examples:
+        """Returns examples that are each an instance with two pairs or more. A softmax over one teaches nothing."""
+        _, starts, counts = np.unique(self.instances, return_index=True, return_counts=True)
+
+        def assemble(rows: np.ndarray) -> ListwiseBatch:
+            return ListwiseBatch(self.take(ragged.ranges(starts[rows], counts[rows])), counts[rows])
+
+        return LazyExamples(np.flatnonzero(counts > 1), assemble)
 
 
-@dataclass(frozen=True)
-class PairsByInstance:
-    """An example is an instance with two pairs or more. A softmax over one has nothing to teach."""
+class CrossEncoder(TrainedMethod[PairSettings]):
+    """Scores a candidate by the margin, gold minus wrong, that a classifier gives its sentence and gloss together."""
 
-    pairs: Pairs
-    starts: np.ndarray
-    counts: np.ndarray
-
-    @classmethod
-    def of(cls, pairs: Pairs) -> "PairsByInstance":
-        _, starts, counts = np.unique(pairs.instances, return_index=True, return_counts=True)
-        return cls(pairs, starts[counts > 1], counts[counts > 1])
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    def take(self, rows: np.ndarray) -> Lists:
-        return Lists(self.pairs.take(ragged.ranges(self.starts[rows], self.counts[rows])), self.counts[rows])
-
-
-class CrossEncoder(GlossReader[PairSettings]):
     Settings = PairSettings
-    revision = 1
     kind = "margin"
+    needs_encoder_weights = False
     reads_target: ClassVar[bool] = False
 
     @classmethod
@@ -90,9 +85,9 @@ class CrossEncoder(GlossReader[PairSettings]):
     def unit(self) -> str:
         return "instances" if self.settings.loss else "pairs"
 
-    def training_examples(self, train: Labelled) -> Pairs | PairsByInstance:
+    def training_examples(self, train: Labelled) -> Examples:
         pairs = self.training_pairs(train)
-        return PairsByInstance.of(pairs) if self.settings.loss else pairs
+        return pairs.by_instance() if self.settings.loss else pairs
 
     def training_pairs(self, train: Labelled) -> Pairs:
         candidates = train.corpus.candidates(self.settings.candidates)
@@ -132,13 +127,19 @@ class CrossEncoder(GlossReader[PairSettings]):
 
 
 class SentCls(CrossEncoder):
+    """Classifies a pair from the encoder's summary of it."""
+
     form = "pair"
 
 
 class SentClsWs(CrossEncoder):
+    """As `SentCls`, with the target in quotation marks and repeated before the gloss."""
+
     form = "marked"
 
 
 class TokenCls(CrossEncoder):
+    """Classifies a pair from the mean state of its target's tokens."""
+
     form = "pair"
     reads_target = True

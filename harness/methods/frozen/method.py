@@ -16,22 +16,22 @@ from harness.data.examples import example_corpus
 from harness.data.inventory import Candidates
 from harness.data.overlap import Shown
 from harness.encoders.architectures import Reads
-from harness.methods.frozen.choices import Choices
-from harness.methods.trained import Predictor, Trained
+from harness.methods.frozen.examples import VectorExamples
+from harness.methods.trained import EncoderRecipe, Predictor, TrainedMethod
 from harness.modeling.vectors.frozen_encoder import FrozenEncoder
 from harness.text.glosses import Gloss, shown_by
 from harness.text.sizes import Sizes, Workload
 from harness.text.token_cache import token_tables
 from harness.training.examples import Examples
-from harness.training.recipe import KeptEpoch, Rate, Recipe
+from harness.training.recipe import KeptEpoch, Rate
 
 if TYPE_CHECKING:
-    from harness.methods.frozen.memory import Memory
-    from harness.methods.frozen.reader import Reader
+    from harness.methods.frozen.featuriser import Featuriser
+    from harness.methods.frozen.statistics import TrainingStats
     from harness.training.trainable import Trainable
 
 
-class FrozenSettings(Recipe):
+class FrozenSettings(EncoderRecipe):
     encoder: str = "FacebookAI/roberta-base"
     gloss_encoder: str | None = "sentence-transformers/all-mpnet-base-v2"  # null: `encoder`
     last_layers: PositiveInt = 6
@@ -52,12 +52,10 @@ class FrozenSettings(Recipe):
     keep_epoch: KeptEpoch = "last"
 
 
-class FrozenBiEncoder(Trained[FrozenSettings]):
+class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
+    """Trains small heads on the cached vectors of two frozen encoders."""
+
     Settings = FrozenSettings
-    revision = 1
-    kind = "log-probability"
-    reads_glosses = True
-    keeps_encoders_frozen = True
 
     @classmethod
     def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
@@ -74,59 +72,59 @@ class FrozenBiEncoder(Trained[FrozenSettings]):
         return [("encoder", "target"), ("gloss_encoder" if settings.gloss_encoder else "encoder", "mean")]
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:
-        """The vectors are left to the jobs, which may have GPUs."""
+        """Tokenises the corpora. The vectors are left to the jobs, which may have GPUs."""
         for corpus in corpora:
-            token_tables(self._reader.in_context(corpus), self.encoder_files(), None)
+            token_tables(self._featuriser.in_context(corpus), self.encoder_files(), None)
             if self.settings.train_on_examples:
                 example_corpus(corpus.inventory)
 
     def training_examples(self, train: Labelled) -> Examples:
-        train = train.take(self.instructive(train))
+        rule = self.settings.candidates
+        train = train.take(self.ambiguous_rows(train))
         self._check_teaches(train, len(train))
         examples = train.take(np.zeros(0, np.int64))
         if self.settings.train_on_examples:
             # Only of the training data's words, whose glosses are needed anyway.
             examples = example_corpus(train.corpus.inventory)
-            theirs, ours = (data.corpus.candidates(self.settings.candidates) for data in (examples, train))
+            theirs, ours = (data.corpus.candidates(rule) for data in (examples, train))
             examples = examples.take(np.unique(theirs.instances[np.isin(theirs.senses, ours.senses)]))
         with self._stopping_together():
-            self._memory, choices, self.cached_cost = self._reader.training(train, examples, self.settings.candidates)
-        return choices
+            self._stats, vectors, self.cached_cost = self._featuriser.training(train, examples, rule)
+        return vectors
 
     def new_model(self) -> "Trainable":
         from harness.methods.frozen.heads import Heads
 
         settings = self.settings
-        return Heads(self._memory, settings.hidden_size, settings.dropout or 0.0, settings.negatives_weight)
+        return Heads(self._stats, settings.hidden_size, settings.dropout or 0.0, settings.negatives_weight)
 
     def input_names(self, corpus: Corpus) -> list[Hashable]:
-        """None is shared between corpora. What costs time is their vectors, which are."""
+        """Scores are not reused across corpora. That costs little, because the encoder's vectors are cached."""
         return [(corpus.digest, row) for row in corpus.whole_rows().tolist()]
 
     def candidate_scores(self, corpus: Corpus, candidates: Candidates, predict: Predictor) -> np.ndarray:
         with self._stopping_together():
-            choices = self._reader.testing(self._memory, corpus, candidates)
-        logits = _logits(choices, predict)
-        return ragged.log_softmax(logits, candidates.offsets)
+            vectors = self._featuriser.testing(self._stats, corpus, candidates)
+        return ragged.log_softmax(_logits(vectors, predict), candidates.offsets)
 
     def reading_logits(self, corpus: Corpus) -> np.ndarray:
-        """Matches are trained against other words' glosses, and each sense's count is its prior."""
-        from harness.methods.frozen.reader import sense_tallies
+        """Compares readings by their glosses, which are trained against other words', with sense counts as priors."""
+        from harness.methods.frozen.featuriser import sense_tallies
 
         candidates = corpus.candidates()
-        choices = replace(self._reader.testing(self._memory, corpus, candidates), matches_only=True)
-        priors = np.log(sense_tallies(self._memory, corpus.inventory, candidates)[0] + 0.5)
-        return ragged.reduce(np.logaddexp, _logits(choices, self.predict_trained) + priors, candidates.offsets, empty=0)
+        vectors = replace(self._featuriser.testing(self._stats, corpus, candidates), gloss_only=True)
+        priors = np.log(sense_tallies(self._stats, corpus.inventory, candidates)[0] + 0.5)
+        return ragged.reduce(np.logaddexp, _logits(vectors, self.predict_trained) + priors, candidates.offsets, empty=0)
 
     @cached_property
-    def _memory(self) -> "Memory":
-        from harness.methods.frozen.memory import Memory
+    def _stats(self) -> "TrainingStats":
+        from harness.methods.frozen.statistics import TrainingStats
 
-        return Memory.read(self.context.folder.weights)
+        return TrainingStats.read(self.context.folder.weights)
 
     @cached_property
-    def _reader(self) -> "Reader":
-        from harness.methods.frozen.reader import Reader
+    def _featuriser(self) -> "Featuriser":
+        from harness.methods.frozen.featuriser import Featuriser
 
         settings = self.settings
         contexts, glosses = (
@@ -134,7 +132,7 @@ class FrozenBiEncoder(Trained[FrozenSettings]):
             for key in ("encoder", "gloss_encoder" if settings.gloss_encoder else "encoder")
         )
         own = ("last_layers", "passage_words", "gloss", "related_weight", "prototypes")
-        return Reader(contexts, glosses, **{name: getattr(settings, name) for name in own})
+        return Featuriser(contexts, glosses, **{name: getattr(settings, name) for name in own})
 
     @contextmanager
     def _stopping_together(self) -> Iterator[None]:
@@ -148,6 +146,6 @@ class FrozenBiEncoder(Trained[FrozenSettings]):
             raise Interrupted
 
 
-def _logits(choices: Choices, predict: Predictor) -> np.ndarray:
+def _logits(vectors: VectorExamples, predict: Predictor) -> np.ndarray:
     """One for each pair."""
-    return predict(choices, choices.width)[np.arange(choices.width) < np.diff(choices.offsets)[:, None]]
+    return predict(vectors, vectors.width)[np.arange(vectors.width) < np.diff(vectors.offsets)[:, None]]

@@ -8,7 +8,9 @@ from torch import Tensor
 _LAUNCH = {"BLOCK": 64, "num_warps": 4, "num_stages": 1}  # the fastest of seven on an H100, forwards and backwards
 
 
-class Fused(NamedTuple):
+class FusedAttention(NamedTuple):
+    """Attention over packed sequences by the Triton kernels."""
+
     offsets: Tensor  # where each sequence starts, and the last one ends
 
     def attend(

@@ -126,8 +126,8 @@ class FrozenEncoder:
         found = span_vectors(encoder, distinct, spans, kept, self._hardware)
         # A target that its tokeniser drops has no states.
         values = found / np.linalg.norm(found, axis=2, keepdims=True).clip(min=1e-12)
-        cost = Cost(len(distinct.ids), encoder.operations(distinct.lengths), (time.monotonic() - started) / 3600)
-        costs = np.outer(each.lengths / cost.tokens, [cost.tokens, cost.operations, cost.device_hours])
+        cost = Cost(len(distinct.ids), encoder.flops(distinct.lengths), (time.monotonic() - started) / 3600)
+        costs = np.outer(each.lengths / cost.tokens, [cost.tokens, cost.flops, cost.device_hours])
         return VectorBlock(keys, values.astype(np.float16), hashes, costs)
 
 

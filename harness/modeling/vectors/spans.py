@@ -8,9 +8,9 @@ import torch
 
 from harness.core import ragged
 from harness.modeling.encoder import Encoder
+from harness.modeling.inputs import host_batch
 from harness.modeling.paths import EncoderPath
 from harness.text.sequences import Sequences
-from harness.training.batches import HostBatch
 from harness.training.hardware import Hardware
 
 
@@ -37,7 +37,7 @@ def span_vectors(
         lengths = spans.lengths[mine]
         tokens = ragged.ranges(part.offsets[place[spans.sequences[mine]]] + spans.starts[mine], lengths)
         bags = [torch.from_numpy(each).to(device) for each in (tokens, ragged.offsets_of(lengths)[:-1])]
-        layers = encoder.layer_states(HostBatch.of(part, "first").to(device))[-last_layers:]
+        layers = encoder.layer_states(host_batch(part, "first").to(device))[-last_layers:]
         means = [torch.nn.functional.embedding_bag(bags[0], states.float(), bags[1], mode="mean") for states in layers]
         found.append(torch.stack(means, 1).cpu().numpy())
         order.append(mine)

@@ -13,7 +13,9 @@ FEATURES = 8
 
 
 @dataclass(frozen=True)
-class Choices:
+class VectorExamples:
+    """A corpus's instances as vectors and counts, for training or for scoring."""
+
     contexts: np.ndarray  # a row for each instance
     offsets: np.ndarray  # of the instances' pairs
     concepts: np.ndarray  # for each pair, a row of `glosses` and `categories`
@@ -22,8 +24,8 @@ class Choices:
     glosses: np.ndarray
     categories: np.ndarray  # counted from 1, with 0 for one that training never saw
     prototypes: np.ndarray
-    right: np.ndarray | None = None  # for each pair, in training
-    matches_only: bool = False  # score by the gloss alone, which compares across words
+    is_gold: np.ndarray | None = None  # for each pair, in training
+    gloss_only: bool = False  # score by the gloss alone, which compares across words
 
     def __len__(self) -> int:
         return len(self.contexts)
@@ -35,12 +37,14 @@ class Choices:
 
     def take(self, rows: np.ndarray) -> "CandidateBatch":
         some = CandidateBatch(self, rows, np.zeros(0, np.int64))
-        return some if self.right is None else replace(some, rivals=np.unique(some.gold_concepts()))
+        return some if self.is_gold is None else replace(some, rivals=np.unique(some.gold_concepts()))
 
 
 @dataclass(frozen=True)
 class CandidateBatch(ExampleBatch):
-    choices: Choices
+    """Some rows of `VectorExamples`."""
+
+    vectors: VectorExamples
     rows: np.ndarray
     rivals: np.ndarray  # the gold concepts of the whole batch, so that its parts have the same ones however it is split
 
@@ -52,17 +56,17 @@ class CandidateBatch(ExampleBatch):
         return replace(self, rows=self.rows[rows])
 
     def counts(self) -> np.ndarray:
-        return self.choices.offsets[self.rows + 1] - self.choices.offsets[self.rows]
+        return self.vectors.offsets[self.rows + 1] - self.vectors.offsets[self.rows]
 
     def pairs(self) -> np.ndarray:
-        return ragged.ranges(self.choices.offsets[self.rows], self.counts())
+        return ragged.ranges(self.vectors.offsets[self.rows], self.counts())
 
     def gold_concepts(self) -> np.ndarray:
         """Each instance's first."""
-        assert self.choices.right is not None
+        assert self.vectors.is_gold is not None
         pairs = self.pairs()
-        first = ragged.first_true(self.choices.right[pairs], ragged.offsets_of(self.counts()))
-        return self.choices.concepts[pairs[first]]
+        first = ragged.first_true(self.vectors.is_gold[pairs], ragged.offsets_of(self.counts()))
+        return self.vectors.concepts[pairs[first]]
 
 
 def features_of(

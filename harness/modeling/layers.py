@@ -1,4 +1,4 @@
-"""Dropout with cheap masks on the CPU, where torch draws a whole random number for each element on one thread."""
+"""Faster stand-ins for torch's dropout and layer norm, with the same weights."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ _LEVELS = 2**16
 
 
 def dropout(values: Tensor, probability: float) -> Tensor:
+    """Drops with cheap masks on the CPU, where torch draws a whole random number for each element on one thread."""
     if probability == 0:
         return values
     if values.device.type != "cpu":
@@ -42,3 +43,18 @@ def _apply(values: Tensor, keep: Tensor, scale: float) -> Tensor:
 class Dropout(nn.Dropout):
     def forward(self, values: Tensor) -> Tensor:
         return dropout(values, self.p if self.training else 0)
+
+
+def narrow(states: Tensor) -> Tensor:
+    """Casts states to the precision of matrix products, so that they stay in 16 bits between layers."""
+    device = states.device.type
+    return states.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else states
+
+
+class LayerNorm(nn.LayerNorm):
+    """Keeps its input's precision, where autocast would double the bytes. Mean and variance are still in fp32."""
+
+    def forward(self, states: Tensor) -> Tensor:
+        weight, bias = (None if each is None else each.to(states.dtype) for each in (self.weight, self.bias))
+        with torch.autocast(states.device.type, enabled=False):
+            return nn.functional.layer_norm(states, self.normalized_shape, weight, bias, self.eps)

@@ -1,6 +1,7 @@
-"""From corpora to the `Choices` that the heads take. Reading the training data also gives the `Memory`."""
+"""From corpora to the `VectorExamples` that the heads take. The training data also gives the `TrainingStats`."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,14 +11,13 @@ from scipy import sparse
 
 from harness.core import ragged
 from harness.core.costs import Cost
+from harness.core.locations import cache_folder
 from harness.core.ragged import chunks
 from harness.data.corpus import Corpus, Labelled, fingerprint
 from harness.data.inventory import CandidateRule, Candidates, Inventory, positions_in
 from harness.data.passages import in_passages
-from harness.methods.frozen.choices import Choices, features_of
-from harness.methods.frozen.memory import Memory, fit_whitening, unit, whitened
-from harness.methods.frozen.spilling import spilled
-from harness.methods.frozen.tallies import Tally
+from harness.methods.frozen.examples import VectorExamples, features_of
+from harness.methods.frozen.statistics import Tally, TrainingStats, fit_whitening, unit, whitened
 from harness.modeling.vectors.cache import Vectors
 from harness.modeling.vectors.frozen_encoder import FrozenEncoder
 from harness.text.glosses import concept_texts
@@ -37,7 +37,9 @@ class _Concepts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class Featuriser:
+    """Encodes contexts and glosses with frozen encoders, and adds the counts that the heads take beside them."""
+
     contexts: FrozenEncoder
     glosses: FrozenEncoder
     last_layers: int
@@ -46,14 +48,16 @@ class Reader:
     related_weight: float
     prototypes: bool
 
-    def training(self, train: Labelled, examples: Labelled, rule: CandidateRule) -> tuple[Memory, Choices, Cost]:
+    def training(
+        self, train: Labelled, examples: Labelled, rule: CandidateRule
+    ) -> tuple[TrainingStats, VectorExamples, Cost]:
         """Every instance has a gold candidate. `examples` are the inventory's, which say nothing of frequency."""
         parts, inventory = [data for data in (train, examples) if len(data)], train.corpus.inventory
         lists = [data.corpus.candidates(rule) for data in parts]
-        counts = np.concatenate([each.counts for each in lists])
-        candidates = Candidates(np.concatenate([each.senses for each in lists]), ragged.offsets_of(counts))
-        right = np.concatenate([data.is_gold(each) for data, each in zip(parts, lists, strict=True)])
-        is_example = np.arange(len(counts)) >= len(train)
+        offsets = ragged.offsets_of(np.concatenate([each.counts for each in lists]))
+        candidates = Candidates(np.concatenate([each.senses for each in lists]), offsets)
+        is_gold = np.concatenate([data.is_gold(each) for data, each in zip(parts, lists, strict=True)])
+        is_example = np.arange(len(train) + len(examples)) >= len(train)
 
         vectors = [self._targets(data.corpus) for data in parts]
         sample = vectors[0].take(np.arange(0, len(train), 1 + len(train) // _SAMPLED_CONTEXTS)).astype(np.float32)
@@ -68,31 +72,32 @@ class Reader:
         own = _documents(train.corpus)
         documents = np.append(own, own.max() + 1 + np.arange(len(examples)))[candidates.instances]
         senses, of_sense = np.unique(_sense_names(inventory, candidates.senses), return_inverse=True)
-        by_sense = Tally.of(of_sense, documents, right & ~is_example[candidates.instances], len(senses))
-        by_concept = Tally.of(of_concept[concepts.of_pair], documents, right, len(names))
-        prototypes = spilled(part * self.prototypes for part in by_concept.prototypes(contexts, candidates.instances))
-        memory = Memory(
+        by_sense = Tally.of(of_sense, documents, is_gold & ~is_example[candidates.instances], len(senses))
+        by_concept = Tally.of(of_concept[concepts.of_pair], documents, is_gold, len(names))
+        prototype_weight = 1.0 if self.prototypes else 0.0
+        prototypes = spilled(part * prototype_weight for part in by_concept.prototypes(contexts, candidates.instances))
+        stats = TrainingStats(
             *(mean, scale, *whitening, np.unique(concepts.categories)),
             *(names, whitened(glosses, *whitening), prototypes[: len(names)], by_concept.counts()),
             *(senses, by_sense.counts(), by_sense.documents()),
         )
         tallies = (by_sense.counts_elsewhere(), by_sense.documents_elsewhere(), by_concept.counts_elsewhere())
         features = features_of(candidates, *tallies, is_example)
-        table, rows = self._table(memory, inventory, concepts), by_concept.prototype_rows()
-        choices = Choices(contexts, candidates.offsets, concepts.of_pair, rows, features, *table, prototypes, right)
-        return memory, choices, sum((each.cost() for each in vectors), encoded.cost())
+        table, rows = self._table(stats, inventory, concepts), by_concept.prototype_rows()
+        ready = VectorExamples(contexts, offsets, concepts.of_pair, rows, features, *table, prototypes, is_gold)
+        return stats, ready, sum((each.cost() for each in vectors), encoded.cost())
 
-    def testing(self, memory: Memory, corpus: Corpus, candidates: Candidates) -> Choices:
-        contexts = np.concatenate([*_standardised(self._targets(corpus), memory.context_mean, memory.context_scale)])
+    def testing(self, stats: TrainingStats, corpus: Corpus, candidates: Candidates) -> VectorExamples:
+        contexts = np.concatenate([*_standardised(self._targets(corpus), stats.context_mean, stats.context_scale)])
         concepts = self._concepts(corpus.inventory, candidates.senses)
-        known = _places(concepts.names, memory.concepts)
-        tallies = (
-            *sense_tallies(memory, corpus.inventory, candidates),
-            _or_zero(memory.concept_counts, known)[concepts.of_pair],
+        known = _places(concepts.names, stats.concepts)
+        sense_counts, documents = sense_tallies(stats, corpus.inventory, candidates)
+        concept_counts = _or_zero(stats.concept_counts, known)[concepts.of_pair]
+        features = features_of(candidates, sense_counts, documents, concept_counts, np.zeros(len(corpus)))
+        table, prototypes = self._table(stats, corpus.inventory, concepts), _or_zero(stats.prototypes, known)
+        return VectorExamples(
+            contexts, candidates.offsets, concepts.of_pair, concepts.of_pair, features, *table, prototypes
         )
-        features = features_of(candidates, *tallies, np.zeros(len(corpus)))
-        table, prototypes = self._table(memory, corpus.inventory, concepts), _or_zero(memory.prototypes, known)
-        return Choices(contexts, candidates.offsets, concepts.of_pair, concepts.of_pair, features, *table, prototypes)
 
     def in_context(self, corpus: Corpus) -> Corpus:
         return in_passages(corpus, self.passage_words) if self.passage_words else corpus
@@ -106,28 +111,28 @@ class Reader:
         categories = inventory.concepts.table["category"].take(rows).to_pylist()
         return _Concepts(rows, of_pair, texts, _hashes(texts), _hashes(categories))
 
-    def _table(self, memory: Memory, inventory: Inventory, concepts: _Concepts) -> tuple[np.ndarray, np.ndarray]:
-        """Each concept's vector and category. Of its related concepts, those that the memory holds count."""
-        known = _places(concepts.names, memory.concepts)
-        vectors = _or_zero(memory.glosses, known).astype(np.float32)
+    def _table(self, stats: TrainingStats, inventory: Inventory, concepts: _Concepts) -> tuple[np.ndarray, np.ndarray]:
+        """Each concept's vector and category. Of its related concepts, those that the statistics hold count."""
+        known = _places(concepts.names, stats.concepts)
+        vectors = _or_zero(stats.glosses, known).astype(np.float32)
         if len(new := np.flatnonzero(known < 0)):
             encoded = self.glosses.texts([concepts.texts[row] for row in new]).take(np.arange(len(new)))[:, 0]
-            vectors[new] = whitened(encoded, memory.gloss_mean, memory.whitening)
+            vectors[new] = whitened(encoded, stats.gloss_mean, stats.whitening)
         linked, offsets = inventory.concepts.neighbours(concepts.rows)
         rows, of_link = np.unique(linked, return_inverse=True)
-        places = _places(_hashes(concept_texts(inventory.concepts, rows, self.gloss)), memory.concepts)[of_link]
+        places = _places(_hashes(concept_texts(inventory.concepts, rows, self.gloss)), stats.concepts)[of_link]
         owners = ragged.owners(offsets)[places >= 0]
         held, columns = np.unique(places[places >= 0], return_inverse=True)
         weights = (self.related_weight / np.bincount(owners)[owners]).astype(np.float32)
         mixing = sparse.csr_array((weights, (owners, columns)), shape=(len(vectors), len(held)))
-        vectors += mixing @ memory.glosses[held].astype(np.float32)
-        return unit(vectors), _places(concepts.categories, memory.categories) + 1
+        vectors += mixing @ stats.glosses[held].astype(np.float32)
+        return unit(vectors), _places(concepts.categories, stats.categories) + 1
 
 
-def sense_tallies(memory: Memory, inventory: Inventory, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
+def sense_tallies(stats: TrainingStats, inventory: Inventory, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
     """For each pair, how often its sense was gold in training, and in how many documents."""
-    known = _places(_sense_names(inventory, candidates.senses), memory.senses)
-    return _or_zero(memory.sense_counts, known), _or_zero(memory.sense_documents, known)
+    known = _places(_sense_names(inventory, candidates.senses), stats.senses)
+    return _or_zero(stats.sense_counts, known), _or_zero(stats.sense_documents, known)
 
 
 def _standardised(vectors: Vectors, mean: np.ndarray, scale: np.ndarray) -> Iterator[np.ndarray]:
@@ -165,3 +170,15 @@ def _or_zero(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     rows = table[places]
     rows[places < 0] = 0
     return rows
+
+
+def spilled(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Joins the parts in half precision, mapped from a nameless file so that the kernel can drop them."""
+    # Not in the system's temporary folder, which may itself be memory.
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        for part in parts:
+            file.write(np.ascontiguousarray(part, np.float16).data)
+        file.flush()
+        # Copy-on-write only because torch warns of an array that cannot be written.
+        return np.asarray(np.memmap(file, np.float16, "c")).reshape(-1, part.shape[1])

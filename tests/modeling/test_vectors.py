@@ -51,7 +51,7 @@ def test_a_sentence_is_encoded_once_and_charged_whole_to_whoever_uses_it(frozen,
     tokeniser, cost = AutoTokenizer.from_pretrained(frozen().folder), frozen().targets(corpus, 2).cost()
     texts = [" ".join(words) for words in corpus.sentences["words"].take(corpus.column("sentence")).to_pylist()]
     assert cost.tokens == sum(len(tokeniser(text).input_ids) for text in {text.lower() for text in texts})
-    assert cost.operations > 0 and cost.device_hours > 0
+    assert cost.flops > 0 and cost.device_hours > 0
 
     monkeypatch.setattr(FrozenEncoder, "_encode", None)
     assert frozen().targets(corpus, 1).cost() == cost

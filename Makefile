@@ -1,18 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Test files keep their order, so that the long ones on Slurm start first. GPUs are left to `make gpu-check`.
+PYTEST := CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: smoke test install-for-tests gpu-check
+.PHONY: smoke lint check test install-for-tests gpu-check
 
 smoke: .venv/installed
 	$(BIN)/wsd sweep smoke
 
-# Test files keep their order, so that the long ones on Slurm start first. GPUs are left to `make gpu-check`.
-test: .venv/installed-for-tests
+lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
-	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+
+# Only the tests that start no process and download nothing.
+check: lint
+	$(PYTEST) -p tests.quick -m "not (corpora or slurm or browser or cuda or slow)" --quiet -rf $(PYTEST_ARGS)
+
+test: lint
+	$(PYTEST) $(PYTEST_ARGS)
 
 install-for-tests: .venv/installed-for-tests
 

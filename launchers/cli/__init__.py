@@ -10,7 +10,7 @@ import typer
 
 from harness.core.errors import InputError, disk_full_cause
 from harness.core.locations import cache_folder
-from launchers.cli import data, predicting
+from launchers.cli import data
 
 app = typer.Typer(
     help="Benchmark word sense disambiguation methods, on a laptop or on Slurm.",
@@ -18,10 +18,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(predicting.app)
 app.add_typer(data.app, name="data")
 # In the order of `wsd --help`. Each command is the function of its name, in the module of its name.
-for _name in "init plan sweep status logs cancel score compare report ui export import_ clean".split():
+for _name in "init plan sweep status logs cancel score compare report ui predict export import_ clean".split():
     app.command(_name.removesuffix("_"))(getattr(import_module(f"launchers.cli.{_name}"), _name))
 
 

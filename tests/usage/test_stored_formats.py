@@ -1,6 +1,7 @@
 """What released versions wrote.
 
-`format-1` was made at commit 30fc337, with its host and user renamed, and `model-format-1` at commit 12a34b3.
+`format-1` was made at commit 30fc337, with its host and user renamed, `model-format-1` at commit 12a34b3, and
+`model-format-2` at commit f61f11f.
 """
 
 import csv
@@ -55,3 +56,8 @@ def test_a_model_folder_of_format_1_gives_the_probabilities_that_it_gave(monkeyp
     monkeypatch.setattr("harness.training.hardware._fastest_precision", lambda device: "fp32")  # as when it was made
     (tagged,) = wsd.load(KEPT.with_name("model-format-1")).predict("a loud [bark] on the oak")
     assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.528116, abs=2e-3))
+
+
+def test_a_model_folder_of_format_2_runs_its_own_code():
+    (tagged,) = wsd.load(KEPT.with_name("model-format-2"), trust_code=True).predict("a loud [bark] on the oak")
+    assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.705152, abs=1e-4))

@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.core.errors import InputError
+from harness.core.files import decode, read_text
 from launchers.cli.options import DEFAULT_RESULTS, JsonOption, ResultsOption
 from launchers.terminal import print_json
 
 if TYPE_CHECKING:
     from harness.tagging.model import Prediction
 
-app = typer.Typer()
 
-
-@app.command()
 def predict(
     source: Annotated[str, typer.Argument(metavar="RUN", help="A run, an ensemble, or an exported model's folder.")],
     file: Annotated[str, typer.Argument(help="A corpus, or plain text with a sentence a line. - is the input.")] = "-",
@@ -55,8 +53,6 @@ def _is_corpus(file: str) -> bool:
 
 
 def _lines(file: str) -> list[str]:
-    from harness.core.files import decode, read_text
-
     text = decode(sys.stdin.buffer.read(), "The input") if file == "-" else read_text(Path(file))
     # Not `splitlines`, which also breaks at form feeds, so that lines would not be an editor's.
     return text.split("\n")

@@ -17,10 +17,13 @@ HEAVY = set(
     "accelerate datasets deepspeed matplotlib mlflow nltk numpy pyarrow pydantic scipy submitit torch transformers"
     " triton".split()
 )
-# Each child of this interpreter starts with the large libraries loaded, and with none of our modules.
-IMPORT_EACH_FIRST = """
+# A new interpreter for each module would take minutes. Each is a fork with the libraries and none of our modules.
+IMPORT_EACH_FIRST = f"""
 import importlib, os, sys
-import accelerate, pyarrow.compute, pydantic.main, scipy.sparse, transformers.integrations.sdpa_attention, typer
+for name in sys.argv[1:]:
+    importlib.import_module(name)
+for name in [name for name in sys.modules if name.partition(".")[0] in {PACKAGES}]:
+    del sys.modules[name]
 for name in sys.argv[1:]:
     if os.fork() == 0:
         importlib.import_module(name)

@@ -30,7 +30,10 @@ def load(source: str | Path, *, results: str | Path = "results", trust_code: boo
 
 
 def export_model(run: str | Path, folder: str | Path, *, results: str | Path = "results") -> str:
-    """Writes the run or ensemble that `run` names in `results` as a new model `folder`, and returns its id."""
+    """Writes the run or ensemble that `run` names in `results` as a new model `folder`, and returns its id.
+
+    For example, `wsd.export_model("method=sent-cls-ws,seed=1", "my-model")`. `wsd.load` opens the folder anywhere.
+    """
     entry, study = _find(run, results)
     with new_folder(Path(folder)) as aside:
         model = _open(entry, study)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from harness.core.errors import InputError
+from harness.reporting.errors.sweep_page import refresh_error_page
 from harness.reporting.mlflow import tracking
 from harness.reporting.records import ReportSummary
 from harness.reporting.report import Report
@@ -27,11 +28,16 @@ def wants_mlflow() -> bool:
 
 
 def publish(sweep: Sweep, results: Results, *, mlflow: bool = True, database: bool = True) -> ReportSummary:
-    """Writes the sweep's report, and copies it to MLflow unless `mlflow` or the environment says not to.
+    """Writes the sweep's report and error page, and copies them to MLflow unless that is turned off.
 
     Without `database` only a team's server is told: a compute node must not open SQLite on a shared file system.
     """
-    summary = refresh_report(sweep, results).summary
+    report = refresh_report(sweep, results)
+    summary = report.summary
+    try:
+        refresh_error_page(sweep, results, report)
+    except OSError as error:
+        messages.print(f"The error page was not written: {error}")
     if mlflow and wants_mlflow() and (problem := try_to_collect(sweep.name, summary, results, database=database)):
         messages.print(problem)
     for name, file in renamed_keys(sweep.runs, results).items():

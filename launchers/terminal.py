@@ -1,6 +1,7 @@
 """Printing. Results go to standard output, and progress and warnings go to standard error."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
@@ -12,6 +13,8 @@ from rich.console import Console
 
 # Without markup, since users' names and paths may hold square brackets.
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# Control characters, line separators, and the marks that reverse the direction of the text after them.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def duration(seconds: float) -> str:
@@ -44,3 +47,8 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int, gap: str = "   ") 
         return cell + room if column_index < text_columns else room + cell
 
     return [gap.join(starmap(padded, enumerate(row))).rstrip() for row in rows]
+
+
+def printable(text: str) -> str:
+    """Text from a user's file, with the characters that would steer a terminal written as escapes such as `\\x1b`."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

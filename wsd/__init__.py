@@ -12,6 +12,7 @@ _NAMES = {
     "launchers.api": ("plan", "sweep", "status", "report"),
     "harness.evaluation.answer_scoring": ("score",),
     "launchers.sweeps.compare": ("compare",),
+    "launchers.sweeps.errors": ("errors", "error_summary"),
     "launchers.sweeps.releases.exporting": ("export",),
     "launchers.sweeps.releases.importing": ("import_runs",),
     "launchers.sweeps.models": ("load", "export_model"),

@@ -8,6 +8,7 @@ from harness.core.errors import InputError, unknown
 from harness.core.f1 import weighted_figures
 from harness.core.locations import companion
 from harness.data.catalog import load
+from harness.data.corpus import Labelled
 from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_strays
 from harness.data.formats.corpus_files import is_corpus_file
 from harness.data.formats.keys import KeyFile
@@ -21,6 +22,11 @@ class Gold(NamedTuple):
     keys: dict[str, list[str]]
     sheet: AnswerSheet
     sense_map: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, data: Labelled) -> "Gold":
+        keys = dict(zip(data.corpus.column("id").to_pylist(), data.gold.to_pylist(), strict=True))
+        return cls(keys, AnswerSheet.of(data.corpus).with_gold(keys), data.sense_map)
 
 
 def score(
@@ -60,13 +66,16 @@ def score(
     return figures | {"n": len(gold_data.keys)} | ({"unanswered": unanswered} if unanswered else {})
 
 
+def is_key_file(path: Path) -> bool:
+    """Whether a path names a file of gold keys, rather than a corpus."""
+    return path.is_file() and not is_corpus_file(path)
+
+
 def read_gold(gold: str) -> Gold:
     """Read the gold of a key file, or of a corpus given by name or path."""
     path = Path(gold)
-    if not path.is_file() or is_corpus_file(path):
-        data = load(gold)
-        keys = dict(zip(data.corpus.column("id").to_pylist(), data.gold.to_pylist(), strict=True))
-        return Gold(keys, AnswerSheet.of(data.corpus).with_gold(keys), data.sense_map)
+    if not is_key_file(path):
+        return Gold.of(load(gold))
     file = KeyFile.read(path)
     if not (keys := file.senses()):
         raise InputError(f"{gold} is empty.")

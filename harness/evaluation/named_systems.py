@@ -1,6 +1,7 @@
-"""Comparing two systems that are named on the command line: runs of any saved sweep, or files of answers."""
+"""Judging and comparing systems that are named on the command line: runs of any saved sweep, or files of answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,18 +19,79 @@ from harness.evaluation.study import Study
 from harness.planning.entries import REPLICATES, Entry, named_by, systems_of, varying
 from harness.runs.analysis import POOLED
 from harness.runs.filters import describe
+from harness.runs.scores import Scores
+from harness.runs.spec import TestSet
+
+
+class Caveats(NamedTuple):
+    """What a reader should know about the instances behind a figure."""
+
+    dev_n: int = 0  # how many of the instances are dev instances
+    overlap_n: int = 0  # how many instances of the set any of the systems saw in training
+    overlap_kept: bool = False
+    disputed: Mapping[str, int] = {}  # by the set whose gold decides, how many instances have other gold in another
+    outdated: bool = False  # whether any system's references are those of version 0.2
 
 
 class SetComparison(NamedTuple):
-    """A paired test on one test set, with the caveats that are printed beside it."""
+    """A paired test on one test set."""
 
     dataset: str
     test: Difference
-    dev_n: int = 0  # how many of the instances are dev instances
-    overlap_n: int = 0  # how many instances of the set either system saw in training
-    overlap_kept: bool = False
-    disputed: Mapping[str, int] = {}  # by the set whose gold decides, how many instances have other gold in another
-    outdated: bool = False  # whether either system's references are those of version 0.2
+    caveats: Caveats
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedFile:
+    """An answer file's result on the instances that count."""
+
+    answers: list[dict[str, float]]  # for each instance, the weight of each sense that is answered
+    credits: InstanceCredits
+
+    def instance_credits(self) -> InstanceCredits:
+        return self.credits
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedRun:
+    """A run's or an ensemble's result on one test set, or on several pooled."""
+
+    study: Study
+    entry: Entry
+    sets: tuple[str, ...]  # in the order in which they are pooled
+    outcome: Outcome
+
+    @classmethod
+    def of(cls, study: Study, entry: Entry, dataset: str, pool: Sequence[str]) -> "JudgedRun | None":
+        """Judge an entry, or return None if it has no result that may be shown. "pooled" joins the sets in `pool`."""
+        if (outcome := study.outcome(entry, dataset, pool)) is None:
+            return None
+        return cls(study, entry, study.in_grid_order(pool if dataset == POOLED else [dataset]), outcome)
+
+    def instance_credits(self) -> InstanceCredits:
+        return self.outcome.instance_credits()
+
+    def answers(self) -> pa.Array:
+        """Read the answer for each instance that counts: a sense key, or null."""
+        folder = self.study.results.run(self.entry.run.id)
+        chunks = [chunk for test in self._tests() for chunk in folder.read_answers(test).chunks]
+        return pa.concat_arrays(chunks).take(self.outcome.counted.rows)
+
+    def scores(self) -> list[Scores]:
+        """Read the stored scores of each set, which include the instances that do not count."""
+        return [self.study.results.run(self.entry.run.id).read_scores(test) for test in self._tests()]
+
+    def has_probabilities(self) -> bool:
+        """Whether the scores are a model's probabilities. Votes are not, and nor is what an ensemble makes of votes."""
+        test = self._tests()[0]
+        folders = (self.study.results.run(entry.run.id) for entry in {self.entry, *self.entry.members})
+        return all(folder.read_score_kind(test) != "votes" for folder in folders)
+
+    def _tests(self) -> list[TestSet]:
+        return [test for name in self.sets if (test := self.entry.test(name))]
+
+
+Judged = JudgedRun | JudgedFile
 
 
 class AnswerFile(NamedTuple):
@@ -37,11 +99,16 @@ class AnswerFile(NamedTuple):
 
     path: Path
 
-    def credits(self, gold: Gold) -> np.ndarray:
+    def judge(self, gold: Gold, counted: CountedInstances | None = None) -> JudgedFile:
+        """Judge the answers to the instances that count, or without `counted` to all instances of `gold`."""
         answered = read_answers(self.path, gold.sheet)
         answered.check_whole()
         warn_of_strays([answered], gold.sheet.name)
-        return weighted_credits(gold.keys, answered.weights)
+        ids = list(gold.keys)
+        rows = np.arange(len(ids)) if counted is None else counted.rows
+        identities = rows if counted is None else counted.identities
+        credits = InstanceCredits(identities, weighted_credits(gold.keys, answered.weights)[rows])
+        return JudgedFile([answered.weights.get(ids[row], {}) for row in rows.tolist()], credits)
 
 
 class NamedSystem:
@@ -85,24 +152,18 @@ class NamedSystem:
         """Return the set's reference in each sweep that has the runs, since they may mean different sets by it."""
         return [study.reference(entry, dataset) for entry, study in self._copies.items() if entry.test(dataset)]
 
-    def outcomes(self, dataset: str, pool: Sequence[str]) -> list[Outcome]:
-        outcomes = []
+    def judge(self, dataset: str, pool: Sequence[str]) -> list[JudgedRun]:
+        """Judge each of the runs, all of which must have finished."""
+        runs = []
         for entry, study in self.entries.items():
-            if (outcome := study.outcome(entry, dataset, pool)) is None:
+            if (run := JudgedRun.of(study, entry, dataset, pool)) is None:
                 raise InputError(f"{entry.run.id} has no result on {dataset} yet. Run `wsd sweep` again to finish it.")
-            outcomes.append(outcome)
-        return outcomes
+            runs.append(run)
+        return runs
 
 
-def compare_files(a: AnswerFile, b: AnswerFile, gold: Gold, dataset: str) -> SetComparison | None:
-    """Compare two answer files on all instances of `gold`."""
-    first, second = ([InstanceCredits(np.arange(len(gold.keys)), system.credits(gold))] for system in (a, b))
-    test = compare(first, second)
-    return SetComparison(dataset, test) if test else None
-
-
-def compare_on(dataset: str, systems: Sequence[NamedSystem | AnswerFile], pool: Sequence[str]) -> SetComparison | None:
-    """Compare two systems on one set, or return None if no instance counts for both.
+def judge_on(dataset: str, systems: Sequence[NamedSystem | AnswerFile], pool: Sequence[str]) -> list[Sequence[Judged]]:
+    """Judge each system's runs on one set, once it is sure that they all mean the same instances by it.
 
     At least one is a `NamedSystem`, whose saved reference also supplies the gold for an answer file. `pool` names the
     sets that "pooled" joins.
@@ -114,36 +175,43 @@ def compare_on(dataset: str, systems: Sequence[NamedSystem | AnswerFile], pool: 
                 f"The runs were scored on different instances or gold keys of {name}. If two sweeps have sets of that"
                 " name, say which with --grid."
             )
-    outcomes = {system: system.outcomes(dataset, pool) for system in named}
-    counted = [outcome.counted for each in outcomes.values() for outcome in each]
-    entries = [(entry, study) for system in named for entry, study in system.entries.items()]
-    disputed = {name: count for instances in counted for name, count in instances.disputed.items()}
-    if disputed and len({study.in_grid_order(pool) for _, study in entries}) > 1:
+    runs_of = {system: system.judge(dataset, pool) for system in named}
+    runs = [run for each in runs_of.values() for run in each]
+    if any(run.outcome.counted.disputed for run in runs) and len({run.sets for run in runs}) > 1:
         raise InputError(
             f"{' and '.join(pool)} share instances with other gold, and the runs' grids list these sets in different"
             " orders. Name one sweep with --grid, or one set with --test."
         )
-    credits = []
-    for system in systems:
-        if isinstance(system, NamedSystem):
-            credits.append([outcome.instance_credits() for outcome in outcomes[system]])
-        else:
-            entry, study = entries[0]
-            credits.append([_file_credits(system, study.reference(entry, dataset), counted[0], dataset)])
-    if (test := compare(*credits)) is None:
-        return None
-    return SetComparison(
-        dataset,
-        test,
+    return [
+        runs_of[system] if isinstance(system, NamedSystem) else [_judge_beside(runs[0], system, dataset)]
+        for system in systems
+    ]
+
+
+def _judge_beside(run: JudgedRun, file: AnswerFile, dataset: str) -> JudgedFile:
+    """Judge an answer file by a run's gold, on the instances that count for that run."""
+    reference = run.study.reference(run.entry, dataset)
+    keys = dict(zip(reference["instance"].to_pylist(), reference["gold"].to_pylist(), strict=True))
+    gold = Gold(keys, AnswerSheet(dataset, keys, reference["lexical_sample"][0].as_py()))
+    return file.judge(gold, run.outcome.counted)
+
+
+def caveats_of(systems: Iterable[Sequence[Judged]]) -> Caveats:
+    """Gather the caveats of all the systems' runs. An answer file has none, since its training data is unknown."""
+    runs = [run for system in systems for run in system if isinstance(run, JudgedRun)]
+    if not runs:
+        return Caveats()
+    counted = [run.outcome.counted for run in runs]
+    return Caveats(
         dev_n=max(instances.in_dev for instances in counted),
         overlap_n=max(instances.overlapping for instances in counted),
-        overlap_kept=all(study.analysis.overlap == "keep" for _, study in entries),
-        disputed=disputed,
-        outdated=any(study.is_outdated(entry) for entry, study in entries),
+        overlap_kept=all(run.study.analysis.overlap == "keep" for run in runs),
+        disputed={name: count for instances in counted for name, count in instances.disputed.items()},
+        outdated=any(run.study.is_outdated(run.entry) for run in runs),
     )
 
 
-def _file_credits(file: AnswerFile, reference: pa.Table, counted: CountedInstances, dataset: str) -> InstanceCredits:
-    keys = dict(zip(reference["instance"].to_pylist(), reference["gold"].to_pylist(), strict=True))
-    gold = Gold(keys, AnswerSheet(dataset, keys, reference["lexical_sample"][0].as_py()))
-    return InstanceCredits(counted.identities, file.credits(gold)[counted.rows])
+def compare_judged(dataset: str, a: Sequence[Judged], b: Sequence[Judged]) -> SetComparison | None:
+    """Compare two systems on one set, or return None if no instance counts for both."""
+    test = compare([run.instance_credits() for run in a], [run.instance_credits() for run in b])
+    return None if test is None else SetComparison(dataset, test, caveats_of([a, b]))

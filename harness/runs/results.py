@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from harness.core.errors import InputError, unknown
 from harness.core.files import atomic, read_json, read_json_lines, write_json, write_text
 from harness.core.shared_files import afresh, refresh_folder
-from harness.runs.scores import Scores
+from harness.runs.scores import ScoreKind, Scores, stored_kind
 from harness.runs.spec import Origin, Run, Sweep, TestSet
 
 FORMAT_VERSION = 1
@@ -124,6 +124,9 @@ class RunFolder:
 
     def read_answers(self, test: TestSet) -> pa.ChunkedArray:
         return read_parquet(self.scores_path(test), ["answer"])["answer"]
+
+    def read_score_kind(self, test: TestSet) -> ScoreKind:
+        return stored_kind(pq.read_schema(self.scores_path(test)))
 
     def is_finished(self, run: Run) -> bool:
         """Whether the run has scores for all its test sets and its dev set."""

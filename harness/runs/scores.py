@@ -103,9 +103,14 @@ class Scores:
     @classmethod
     def from_table(cls, table: pa.Table) -> "Scores":
         senses, offsets = flat(table["senses"])
-        kind = table.schema.metadata[b"kind"].decode()
+        kind = stored_kind(table.schema)
         optional = {
             field: table[name].combine_chunks() for name, field in _OPTIONAL.items() if name in table.schema.names
         }
         values = flat(table["scores"])[0].to_numpy()
         return cls(kind, table["instance"].combine_chunks(), senses, values, offsets, **optional)
+
+
+def stored_kind(schema: pa.Schema) -> ScoreKind:
+    """The kind of the scores in a stored table."""
+    return schema.metadata[b"kind"].decode()

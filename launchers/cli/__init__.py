@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(data.app, name="data")
 # In the order of `wsd --help`. Each command is the function of its name, in the module of its name.
-for _name in "init plan sweep status logs cancel score compare report ui predict export import_ clean".split():
+for _name in "init plan sweep status logs cancel score compare errors report ui predict export import_ clean".split():
     app.command(_name.removesuffix("_"))(getattr(import_module(f"launchers.cli.{_name}"), _name))
 
 

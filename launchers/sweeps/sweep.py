@@ -56,7 +56,8 @@ def run_sweep(
     left_to_slurm = site.launcher == "slurm" and not wait and status.jobs
     # A report that is there must be kept up to date, even when no run is left to put in it.
     reportable = status.in_state("finished") or (results.sweep_folder(sweep.name) / "scores.csv").exists()
-    report = publish(sweep, results, mlflow=mlflow) if reportable and not left_to_slurm else None
+    with site.using_its_cache():  # the error page reads the test sets
+        report = publish(sweep, results, mlflow=mlflow) if reportable and not left_to_slurm else None
     redoing.end()
     return status, report
 

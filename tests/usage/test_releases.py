@@ -65,7 +65,7 @@ def test_identical_tables_come_from_a_release_with_no_corpus(author, release, co
         command("report", "study")
     finally:
         hidden.rename(author.folder / "private")
-    for pattern in ("*.tex", "*.csv", "*.md", "*.html"):
+    for pattern in ("*.tex", "*.csv", "*.md", "report.html"):
         assert contents("results/study", pattern) == contents(author.path(""), pattern) != {}
     assert contents("results/runs", "*.key") == contents(author.results.path / "runs", "*.key")
     assert not (home / "nothing").exists()

@@ -1,6 +1,8 @@
 """Bringing a sweep's report and its copy in MLflow up to date, and showing its main table."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -8,15 +10,17 @@ from harness.core.errors import InputError
 from harness.reporting.errors.sweep_page import refresh_error_page
 from harness.reporting.mlflow import tracking
 from harness.reporting.records import ReportSummary
+from harness.reporting.render.text import render_text
 from harness.reporting.report import Report
 from harness.runner.ensembles import make_ensembles
 from harness.runs.key_files import renamed_keys
 from harness.runs.results import Results
 from harness.runs.spec import Sweep
-from launchers.terminal import messages, print_table
+from launchers.terminal import messages
 
 T = TypeVar("T")
 _MANY_RUNS = 20  # fewer are added to MLflow in a second or two
+_LEAST_COLUMNS, _COLUMNS_IN_A_FILE = 60, 100
 
 
 def wants_mlflow() -> bool:
@@ -82,5 +86,8 @@ def _with_progress(runs: Sequence[T]) -> Iterable[T]:
 
 
 def print_main_table(summary: ReportSummary) -> None:
-    print_table(summary.header, summary.rows, text_columns=summary.text_columns)
-    print("\n".join(summary.notes))
+    """Prints the finding and the main table, as wide as the terminal or, in a file, 100 columns."""
+    on_terminal = sys.stdout.isatty()
+    width = max(shutil.get_terminal_size().columns, _LEAST_COLUMNS) if on_terminal else _COLUMNS_IN_A_FILE
+    styled = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    print(*render_text(summary, width, styled=styled), sep="\n")

@@ -12,13 +12,15 @@ recipe:
 table:
   name: glossbert
   title: The variants, beside GlossBERT's
-  test: [semeval2007, senseval3, semeval2013, semeval2015, all]
+  test: [semeval2007, senseval2, senseval3, semeval2013, semeval2015, all]
   where: {alpha: null, bag: null}
   rows: [method]
+  rank: false
   intervals: false
 results:
   - settings: {method: sent-cls-ws}
-    f1: {senseval3: 75.2, semeval2007: 72.5, semeval2013: 76.1, semeval2015: 80.4}
+    # senseval2 is the paper's figure, as the authors' README repeats it. It gives none for the other variants.
+    f1: {senseval2: 77.7, senseval3: 75.2, semeval2007: 72.5, semeval2013: 76.1, semeval2015: 80.4}
   - settings: {method: sent-cls-ws}
     f1: {all: 77.0}
     caveat: On the 6,798 instances that are not in its dev set.

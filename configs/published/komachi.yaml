@@ -8,6 +8,7 @@ table:
   title: Espresso on bank.n in round 20, and how far the open settings move it
   where: {method: [mfs, espresso], words: bank.n, rounds: 20}
   rows: [method]
+  rank: false
 results:
   - settings: {method: espresso}
     f1: {s3ls-test: 77.3}

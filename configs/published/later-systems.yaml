@@ -5,7 +5,9 @@ name: Later systems
 source: >-
   GlossBERT (Huang et al. 2019), ARES (Scarlini et al. 2020), Yap et al. 2020, EWISER (Bevilacqua and Navigli 2020),
   BEM (Blevins and Zettlemoyer 2020), ESCHER and ConSeC (Barba et al. 2021), and SACE (Wang and Wang 2021).
-conditions: They trained on SemCor, and their figures are on the 7,253 instances of all, semeval2007 included.
+conditions: >-
+  They trained on SemCor, and their figures are on the 7,253 instances of all, semeval2007 included. GlossBERT's is that
+  of its published answers, since its paper leaves out semeval2007.
 table:
   name: later-systems
   title: Beside GlossBERT and later systems
@@ -15,7 +17,6 @@ results:
   - settings: {method: GlossBERT}
     f1: {all: 76.9}
     n: &all {all: 7253}
-    caveat: GlossBERT's published answers, scored on all 7,253 instances. Its paper leaves out semeval2007.
     cost:
       operations: 3.5e+18
       basis: BERT-base, 6 epochs of 2,021,762 pairs padded to 512 tokens. The fourth epoch was kept.

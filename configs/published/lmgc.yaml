@@ -6,7 +6,8 @@ table:
   title: Encoders, beside the replication's Table 2
   test: [semeval2007, senseval2, senseval3, semeval2013, semeval2015, all]
   where: {method: sent-cls-ws, alpha: null, bag: null}
-  rows: [encoder, method]
+  rows: [method, encoder]
+  rank: true
   labels: {google-bert/bert-base-uncased: BERT, facebook/bart-base: BART, albert/albert-base-v2: ALBERT}
   intervals: false
 results:

@@ -6,6 +6,7 @@ table:
   title: A frozen encoder on all 57 words
   where: {features: [encoder, both], words: null}
   rows: [method, features]
+  rank: true
 results:
   - settings: {method: knn, features: encoder}
     f1: {s3ls-test: 80.1}

@@ -110,6 +110,7 @@ class _Checker:
             raise InputError(f"{where}: '{repeated[0]}' is placed twice in `rows` and `columns` (default: [dataset]).")
         systems = self._matching(layout.where or [{}], self._entries, where)
         self._check_sets(layout.test or (), systems, where)
+        self._check_sets(layout.measures_on or (), systems, f"{where}: measures_on")
         if layout.order and not self._trial:
             order = {key: values for key, values in layout.order.items() if key in self._settings}
             for key, values in order.items():

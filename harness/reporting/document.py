@@ -1,12 +1,24 @@
-"""A report's content, apart from any format. Every string is plain text, which each format escapes."""
+"""A report's content, apart from any format. Every string is plain text, which each format escapes.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+The exception is LaTeX that a grid supplies, in `Text.latex` and `Table.latex`.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.runs.analysis import LatexOptions
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
+
+
+class Text(NamedTuple):
+    """A piece of a label, and the LaTeX that the grid gives for it, if any."""
+
+    plain: str
+    latex: str | None = None
 
 
 class Cell(NamedTuple):
@@ -16,10 +28,26 @@ class Cell(NamedTuple):
     marks: str = ""  # footnote signs
     detail: str = ""  # small print, which the terminal leaves out
     quoted: bool = False  # a figure that someone else published
+    bold: bool = False
+    deviation: str = ""  # printed after "±"
+    remark: str = ""  # small print that every format shows, such as "(2 of 3 runs)"
+    pieces: tuple[Text, ...] = ()  # `text` in pieces, if one of them has LaTeX
+
+    @classmethod
+    def of(cls, pieces: Sequence[Text], marks: str = "") -> "Cell":
+        """Join the pieces of a label."""
+        has_latex = any(piece.latex is not None for piece in pieces)
+        return cls("".join(piece.plain for piece in pieces), marks, pieces=tuple(pieces) if has_latex else ())
 
     def plain(self, *, detail: bool = True) -> str:
         """Return the cell as unformatted text."""
-        return f"{self.text}{self.marks} {self.detail if detail else ''}".strip()
+        deviation = f" ± {self.deviation}" if self.deviation else ""
+        remark = f" {self.remark}" if self.remark else ""
+        return f"{self.text}{deviation}{remark}{self.marks} {self.detail if detail else ''}".strip()
+
+    def small_print(self) -> list[str]:
+        """Return the lines that stand under the figure, in formats that have room for them."""
+        return [line for line in (self.remark, self.detail) if line]
 
 
 Row = Sequence[Cell | str]
@@ -40,6 +68,45 @@ class Table:
     rows: Sequence[Row]
     text_columns: int = 1  # these come first and are aligned left
     notes: Sequence[str] = ()
+    footer: Sequence[Row] = ()  # rows that stay last when the others are sorted
+    group_starts: Collection[int] = ()  # the rows that have a rule above them
+    latex: LatexOptions = field(default_factory=LatexOptions)
+
+    def body(self) -> list[list[Cell]]:
+        """Return the rows and then the footer."""
+        return [cells(row) for row in (*self.rows, *self.footer)]
+
+    def rules(self) -> set[int]:
+        """Return the rows of `body` that have a rule above them."""
+        return {*self.group_starts, len(self.rows)} if self.footer else set(self.group_starts)
+
+    def without_constant(self, headings: Collection[str]) -> "Table":
+        """Return the table without its empty columns, and with a note in place of each named one that never varies."""
+        kept, stated, body = [], [], self.body()
+        for index, heading in enumerate(self.flat_header()):
+            texts = {row[index].plain() for row in body}
+            if texts == {""}:
+                continue
+            if heading in headings and len(texts) == 1:
+                stated.append(f"{heading}: {texts.pop()}")
+            else:
+                kept.append(index)
+        notes = [*self.notes, f"In every row, {'; '.join(stated)}."] if stated else self.notes
+        return replace(self.with_columns(kept), notes=notes)
+
+    def with_columns(self, kept: Sequence[int]) -> "Table":
+        """Return the table with only the columns that have these indices."""
+
+        def narrowed(rows: Sequence[Row]) -> list[Row]:
+            return [[row[index] for index in kept] for row in rows]
+
+        return replace(
+            self,
+            header=narrowed(self.header),
+            rows=narrowed(self.rows),
+            footer=narrowed(self.footer),
+            text_columns=sum(index < self.text_columns for index in kept),
+        )
 
     def spans(self) -> list[list[tuple[Cell, int]]]:
         """Return the header's upper rows, as cells and the number of columns that each spans."""
@@ -66,7 +133,25 @@ class Figure:
     in_pages: bool = True  # false for a picture of something that the pages show already
 
 
-Block = str | Table | Figure
+@dataclass(frozen=True)
+class Finding:
+    """What the sweep found: a headline, the sentences that support it, and small print on how to read them."""
+
+    headline: str
+    sentences: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class LocalPage:
+    """A page beside the report that is not shared with it, and the command that writes it."""
+
+    description: str
+    command: str
+    path: str  # in the sweep's folder
+
+
+Block = str | Table | Figure | Finding | LocalPage
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,11 @@ def setting_label(axis: str, value: Any) -> str:
     return label if axis in _SPEAK_FOR_THEMSELVES else f"{axis_label(axis)}={label}"
 
 
+def p_text(p: float) -> str:
+    """Return a p-value to three decimals, or "< 0.001"."""
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def name_of(settings: Mapping[str, Any], axes: Sequence[str]) -> str:
     """Name a run or a system by its method and those of `axes` that are set."""
     shown = [axis for axis in dict.fromkeys(["method", *axes]) if settings.get(axis) is not None]
@@ -79,5 +84,11 @@ def disputed_note(disputed: Mapping[str, int]) -> str:
 def difference_texts(test: Difference, corrected: float) -> list[str]:
     """Return the cells under `DIFFERENCE_HEADER`. `corrected` is p after Holm's correction."""
     gap, low, high = (f"{value:+.1f}".replace("-", "−") for value in (test.difference, test.low, test.high))
-    p_values = ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in (test.p, corrected)]
-    return [f"{test.n:,}", f"{test.a:.1f}", f"{test.b:.1f}", f"{gap} [{low}, {high}]", *p_values]
+    return [
+        f"{test.n:,}",
+        f"{test.a:.1f}",
+        f"{test.b:.1f}",
+        f"{gap} [{low}, {high}]",
+        p_text(test.p),
+        p_text(corrected),
+    ]

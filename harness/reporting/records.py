@@ -21,13 +21,16 @@ class RunRecord(BaseModel, defer_build=True):
 class ReportSummary(BaseModel, defer_build=True):
     """The files and runs of a written report, saved beside it as `.report.json`.
 
-    `header`, `rows`, `text_columns` and `notes` are its main table, for the terminal.
+    The fields from `finding` on are its finding and its main table, for the terminal.
     """
 
     state: str = ""  # a hash of everything that the report was made from
     files: dict[str, str] = {}  # by path in the sweep's folder, a hash of the content
     records: list[RunRecord] = []
+    finding: list[str] = []
     header: list[str] = []
     rows: list[list[str]] = []
     text_columns: int = 0
+    bold: list[tuple[int, int]] = []  # row and column
+    rules: list[int] = []  # the rows that have one above them
     notes: list[str] = []

@@ -1,13 +1,16 @@
-"""The figures of every run, unrounded, as CSV."""
+"""The report as CSV: the unrounded figures of every run, and each table as it is printed."""
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
 from harness.planning.entries import Entry, varying
+from harness.reporting.document import Cell, Table
 from harness.runs.analysis import SUBSETS, Measure
 
 _LEADING = ("method", "encoder", "alpha", "seed")
@@ -47,6 +50,33 @@ def breakdowns_csv(study: Study) -> str:
         rows.append(row)
     subsets = [f"{name}_{figure}" for name in SUBSETS for figure in ("n", "f1")]
     return _csv(["run", "dataset", "n", "dev_n", "overlap_n", "macro_f1", *subsets], rows)
+
+
+def table_csv(table: Table) -> str:
+    """Return a table as CSV. Figures are bare numbers, and their deviations and remarks get columns of their own."""
+    body = table.body()
+    columns: list[list[Any]] = []
+    for index, heading in enumerate(table.flat_header()):
+        column = [row[index] for row in body]
+        if index < table.text_columns:
+            columns.append([heading, *(cell.plain() for cell in column)])
+            continue
+        columns.append([heading, *(_as_number(cell.text) for cell in column)])
+        extras = {"sd": [cell.deviation for cell in column], "notes": list(map(_remarks, column))}
+        columns += [[f"{heading} {name}", *texts] for name, texts in extras.items() if any(texts)]
+    header, *rows = zip(*columns, strict=True)
+    return _csv(list(map(_as_text, header)), rows)
+
+
+def _remarks(cell: Cell) -> str:
+    return " ".join(filter(None, [cell.marks, *cell.small_print()]))
+
+
+def _as_number(text: str) -> Decimal | str:
+    """Return the number that a printed figure such as "4,971" or "−0.50" stands for, or any other text as it is."""
+    if re.fullmatch(r"[+−]?\d{1,3}(,\d{3})*(\.\d+)?", text):
+        return Decimal(text.replace(",", "").replace("−", "-"))
+    return text
 
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -6,7 +6,7 @@ from harness.core.files import atomic
 from harness.evaluation.rounds import curve_metrics
 from harness.evaluation.study import Study
 from harness.planning.entries import Entry
-from harness.reporting.document import Figure, Table, cells
+from harness.reporting.document import Figure, Finding, Table
 from harness.reporting.labels import entry_names
 from harness.reporting.records import ReportSummary, RunRecord
 from harness.reporting.render.figures import render_figure
@@ -15,7 +15,7 @@ from harness.reporting.render.latex import render_latex
 from harness.reporting.render.markdown import render_markdown
 from harness.reporting.sections import choices, comparisons, costs, drift, lexical, results, setup, status
 from harness.reporting.spreadsheets import breakdowns_csv, scores_csv
-from harness.reporting.tables.results_table import INTERVALS_NOTE
+from harness.reporting.tables.results_table import BOLD_NOTE, INTERVALS_NOTE
 
 SECTIONS = (
     status.summary,
@@ -25,6 +25,7 @@ SECTIONS = (
     drift.drift,
     lexical.lexical_samples,
     results.breakdowns,
+    results.error_analysis,
     choices.selection,
     choices.ensembles,
     setup.setup,
@@ -38,29 +39,35 @@ def write_report(study: Study) -> ReportSummary:
     sections = [section for make in SECTIONS if (section := make(study)).blocks]
     blocks = [block for section in sections for block in section.blocks]
     tables = [block for block in blocks if isinstance(block, Table)]
-    images: dict[str, bytes] = {}
+    files = {f"tables/{table.name}.tex": render_latex(table).encode() for table in tables}
     for figure in blocks:
         if isinstance(figure, Figure):
-            images |= {f"figures/{figure.name}.{kind}": image for kind, image in render_figure(figure).items()}
+            files |= {f"figures/{figure.name}.{kind}": image for kind, image in render_figure(figure).items()}
     texts = {
         "scores.csv": scores_csv(study),
         "breakdowns.csv": breakdowns_csv(study),
         "report.md": render_markdown(study.sweep.name, sections),
-        "report.html": render_html(study.sweep.name, sections, images),
-    } | {f"tables/{table.name}.tex": render_latex(table) for table in tables}
-    files = images | {name: text.encode() for name, text in texts.items()}
+        "report.html": render_html(study.sweep.name, sections, files),
+    }
+    files |= {name: text.encode() for name, text in texts.items()}
     folder = study.results.sweep_folder(study.sweep.name)
     for name, content in files.items():
         with atomic(folder / name) as aside:
             aside.write_bytes(content)
     main = tables[0]
+    body = main.body()
+    [finding] = [block for block in blocks if isinstance(block, Finding)]
+    notes = [note.replace(INTERVALS_NOTE, "").replace(BOLD_NOTE, "") for note in main.notes]
     return ReportSummary(
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         records=[_record(study, entry, name) for entry, name in entry_names(study).items()],
+        finding=[finding.headline, *finding.sentences],
         header=main.flat_header(),
-        rows=[[cell.plain(detail=False) for cell in cells(row)] for row in main.rows],
+        rows=[[cell.plain(detail=False) for cell in row] for row in body],
         text_columns=main.text_columns,
-        notes=[*(note.replace(INTERVALS_NOTE, "") for note in main.notes), *status.warnings(study)],
+        bold=[(row, column) for row, cells in enumerate(body) for column, cell in enumerate(cells) if cell.bold],
+        rules=sorted(main.rules()),
+        notes=list(dict.fromkeys([*notes, *finding.notes, *status.warnings(study)])),
     )
 
 

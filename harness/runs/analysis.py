@@ -18,6 +18,30 @@ Subset = Literal["noun", "verb", "adj", "adv", "first_sense", "other_sense", "un
 Measure = Literal["f1", "precision", "recall", "macro_f1", Subset]
 SUBSETS: tuple[Subset, ...] = get_args(Subset)
 
+# The usual table of papers on English all-words WSD.
+_ALL_WORDS: dict[str, Any] = {
+    "title": "F1 on the all-words test sets, and by part of speech on their concatenation",
+    "test": ["semeval2007", "senseval2", "senseval3", "semeval2013", "semeval2015", "all"],
+    "measures": ["noun", "verb", "adj", "adv", "f1"],
+    "measures_on": ["all"],
+    "columns": ["dataset", "measure"],
+    "labels": {
+        "semeval2007": "SE07",
+        "senseval2": "SE2",
+        "senseval3": "SE3",
+        "semeval2013": "SE13",
+        "semeval2015": "SE15",
+        "all": "ALL",
+        "noun": "Noun",
+        "verb": "Verb",
+        "adj": "Adj",
+        "adv": "Adv",
+        "method": "System",
+    },
+    "hide": ["runs", "n", "deviation"],
+    "intervals": False,
+}
+
 
 def _usable_as_file(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,59}", name):
@@ -38,6 +62,7 @@ def _blocks(value: Any) -> Any:
 FileName = Annotated[
     str, BeforeValidator(lambda name: "" if name is None else str(name)), AfterValidator(_usable_as_file)
 ]
+Labels = Annotated[dict[str, str], BeforeValidator(_text_keys)]
 ComparedWith = Annotated[
     Annotated[Filter, Tag("filter")] | Annotated[Literal["members", "best-member"], Tag("word")],
     Discriminator(lambda value: "word" if isinstance(value, str) else "filter"),
@@ -81,24 +106,53 @@ class Comparison(AnalysisBlock):
     test: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: [POOLED])
 
 
-class Layout(AnalysisBlock):
-    """An item of `tables`: the layout of a results table.
+class LatexOptions(AnalysisBlock):
+    """What applies only to a table's LaTeX file. `caption` and `labels` are LaTeX, and are written unescaped."""
 
-    Its axes are settings, `dataset` and `measure`. One that varies and has no place joins the rows.
-    """
+    caption: str | None = None
+    labels: Labels = Field(default_factory=dict)
+    environment: Literal["table", "table*"] | None = None  # null: `table` if the table fits one column
+    width_cm: Annotated[float, Field(ge=5, le=50)] | None = None  # null: that of an ACL column or page
+
+
+class Layout(AnalysisBlock):
+    """A table. Its axes are settings, `dataset` and `measure`; one that varies and has no place joins the rows."""
 
     name: FileName
     title: str | None = None
+    preset: Literal["all-words"] | None = None
     where: Filter | None = None
     test: Names | None = None
     measures: Annotated[list[Measure], BeforeValidator(listed), Field(min_length=1)] = ["f1"]  # noqa: RUF012
+    measures_on: Names | None = None  # the test sets that show `measures`, while the others show F1; null: all
     rows: Names = Field(default_factory=list)
     columns: Names = Field(default_factory=lambda: ["dataset"])
     order: dict[str, Annotated[list[Value], BeforeValidator(listed)]] = Field(default_factory=dict)
-    labels: Annotated[dict[str, str], BeforeValidator(_text_keys)] = Field(default_factory=dict)
+    rank: bool | None = None  # null: unless the layout arranges the rows itself
+    labels: Labels = Field(default_factory=dict)
+    hide: Annotated[list[Literal["runs", "n", "deviation", "notes"]], BeforeValidator(_blocks)] = Field(
+        default_factory=list
+    )
     baseline: Filter | None = None
     intervals: bool = True
     figure: bool = False
+    latex: LatexOptions = Field(default_factory=LatexOptions)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, content: Any) -> Any:
+        """Fill in the keys that the preset sets and the table does not. Labels are merged."""
+        if not isinstance(content, dict) or content.get("preset") != "all-words":
+            return content
+        labels = content.get("labels", {})
+        merged = _ALL_WORDS["labels"] | labels if isinstance(labels, dict) else labels
+        return _ALL_WORDS | content | {"labels": merged}
+
+    def is_ranked(self) -> bool:
+        """Whether rows stand best first. By default they do if each row is one system and no order is given."""
+        if self.rank is not None:
+            return self.rank
+        return set(self.rows) <= {"method"} and {*self.columns, *self.order} <= {"dataset", "measure"}
 
 
 class EstimatedCost(AnalysisBlock):
@@ -114,7 +168,7 @@ class PublishedResult(AnalysisBlock):
     settings: dict[str, Value]
     f1: dict[str, float]
     caveat: str | None = None
-    # These are for the figure of cost, which takes only a result whose instances are known to be ours.
+    # The figure of cost and the finding take only a result whose `n` shows that its instances are ours.
     name: str | None = None
     n: dict[str, int] = Field(default_factory=dict)
     cost: EstimatedCost | None = None

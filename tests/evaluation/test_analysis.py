@@ -107,7 +107,12 @@ def test_bagging_is_an_ensemble_over_bags(lab):
     lab.plan({"method": "sent-cls", "bag": [None, 1, 2, 3]}, ensembles=[bagged]).finish().report()
     [row] = lab.scores(method="bagged", member_method="sent-cls")
     assert len(members_of(lab, row)) == 3
-    assert [row["runs"] for row in lab.table("F1 of every system")] == ["1", "3", "1", ""]
+    assert {row["method"]: row["runs"] for row in lab.table("F1 of every system")} == {
+        "sent-cls": "1",
+        "sent-cls on bootstrap samples": "3",
+        "bagged": "1",
+        "n": "",
+    }
 
 
 @pytest.mark.parametrize(
@@ -133,6 +138,12 @@ def test_bagging_is_an_ensemble_over_bags(lab):
         ({"tables": [{"name": "t", "order": {"method": ["sent-clz"]}}]}, "Did you mean 'sent-cls'"),
         ({"tables": [{"name": "t", "where": {"learning_rate": 0.3}}]}, "1e-05, 2e-05"),
         ({"tables": [{"name": "t", "baseline": {"method": "sent-cls", "learning_rate": [1e-5, 2e-5]}}]}, "fits 2"),
+        ({"tables": [{"name": "t", "hide": ["run"]}]}, "'runs', 'n'"),
+        ({"tables": [{"name": "t", "preset": "all-word"}]}, "all-words"),
+        ({"tables": [{"name": "t", "preset": "all-words"}]}, "test set 'semeval2007'"),
+        ({"tables": [{"name": "t", "measures_on": "sample-tst"}]}, "Did you mean 'sample-test'"),
+        ({"tables": [{"name": "t", "latex": {"captoin": "x"}}]}, "Did you mean 'caption'"),
+        ({"tables": [{"name": "t", "latex": {"environment": "figure"}}]}, r"table\*"),
         ({"tables": [{"name": "costs"}]}, "is taken"),
         ({"comparisons": [{"question": "?", "a": {"method": "sent-cls"}, "b": "members"}]}, "needs ensembles"),
         ({"comparisons": [{"question": "?", "a": {"method": "sent-cls"}, "b": "best"}]}, "best-member"),

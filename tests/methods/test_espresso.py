@@ -198,7 +198,7 @@ def test_a_misspelt_word_is_refused(wsd, tmp_path):
     assert "has no instance of 'lin.n'. Its nearest words are line.n" in wsd("sweep", "grid.yaml", status=2).stderr
 
 
-def test_the_drift_table_names_a_setting_that_is_switched_off(toy, tmp_path, monkeypatch):
+def test_the_drift_table_tells_apart_a_setting_that_is_switched_off(toy, tmp_path, monkeypatch):
     from launchers.api import sweep
 
     monkeypatch.setenv("WSD_MLFLOW", "0")
@@ -206,4 +206,5 @@ def test_the_drift_table_names_a_setting_that_is_switched_off(toy, tmp_path, mon
         "grid: {method: espresso, train: toy.train, test: toy.test, rounds: 2, discount: [true, false]}"
     )
     sweep(tmp_path / "grid.yaml", results=tmp_path / "results")
-    assert "| espresso min frequency=2 no discount |" in (tmp_path / "results/grid/report.md").read_text()
+    report = (tmp_path / "results/grid/report.md").read_text().partition("## Drift")[2]
+    assert "| espresso discount=True min frequency=1 |" in report and "| espresso min frequency=2 |" in report

@@ -28,17 +28,11 @@ def paper(shared_lab):
     return shared_lab
 
 
-@pytest.fixture
-def quick(lab, monkeypatch):
-    monkeypatch.setattr("harness.reporting.writer.render_figure", lambda figure: {"png": b""})
-    return lab
-
-
 def test_the_table_shows_the_mean_and_deviation_of_scores_csv(paper):
     header = "run,method,encoder,alpha,seed,dataset,n,precision,recall,f1"
     assert paper.read("scores.csv").splitlines()[0] == header
     f1 = [float(row["f1"]) for row in paper.scores(method="token-cls", alpha="0.8", dataset="sample-test")]
-    [row] = [row for row in paper.table(MAIN) if (row["method"], row["α"]) == ("token-cls", "0.8")]
+    [row] = [row for row in paper.table(MAIN) if row["method"] == "token-cls α=0.8"]
     assert row["sample-test"].startswith(f"{statistics.mean(f1):.1f} ± {statistics.stdev(f1):.1f} [")
     [cost] = paper.table("Cost of a run")
     assert (cost["training time"], cost["peak memory (GB)"]) == ("1:02:05", "1.3")
@@ -46,7 +40,8 @@ def test_the_table_shows_the_mean_and_deviation_of_scores_csv(paper):
 
 def test_every_format_is_written_and_says_nothing_of_this_machine(paper):
     page = html.fromstring(paper.read("report.html"))
-    assert all(address.startswith(("data:", "#")) for _, _, address, _ in page.iterlinks())
+    links = [address for _, _, address, _ in page.iterlinks() if not address.startswith(("data:", "#"))]
+    assert links == ["errors/index.html"] and "wsd report study writes it" in page.text_content()
     assert len(page.findall(".//table")) == len(list(paper.path("tables").glob("*.tex")))
     for name in ("results", "comparison-1", "pairs-per-instance"):
         assert paper.path(f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
@@ -58,7 +53,7 @@ def test_every_format_is_written_and_says_nothing_of_this_machine(paper):
 
 def test_names_stay_text(paper):
     page = html.fromstring(paper.read("report.html"))
-    assert not page.xpath("//script | //b") and "=<b>50%_a|b&$x^$" in page.text_content()
+    assert len(page.xpath("//script | //b")) == 1 and "=<b>50%_a|b&$x^$" in page.text_content()
     assert r"Is \<script> \*safe\* & \$sound?" in paper.read("report.md")
     assert r"=\<b>50%\_a\|b&\$x^\$" in paper.table(MAIN)[0]
     assert r"50\%\_a\ensuremath{|}b\&\$x\textasciicircum{}\$" in paper.read("tables/results.tex")
@@ -110,10 +105,14 @@ def test_a_layout_sets_rows_columns_labels_order_and_baseline(quick):
     quick.plan(grid, tables=[layout]).finish(lambda run, _: 4 * (run["method"] == "token-cls" and bool(run["alpha"])))
     quick.report()
     rows = quick.table("Mine")
-    assert list(rows[0]) == ["Variant", "epochs", "runs", "α=0.8", "base"] == quick.summary.header
-    assert [(row["Variant"], "↑" in row["α=0.8"]) for row in rows[:4]] == [("Token", True)] * 2 + [
-        ("sent-cls", False)
-    ] * 2
+    assert list(rows[0]) == ["Variant", "α=0.8", "base"] == quick.summary.header
+    assert [(row["Variant"], "↑" in row["α=0.8"]) for row in rows[:4]] == [
+        ("Token epochs=1", True),
+        ("Token epochs=2", True),
+        ("sent-cls epochs=1", False),
+        ("sent-cls epochs=2", False),
+    ]
+    assert quick.summary.rules == [2, 4]
 
 
 def test_a_set_that_was_trained_on_has_no_figure(quick):
@@ -128,7 +127,7 @@ def test_a_set_that_was_trained_on_has_no_figure(quick):
 def test_two_training_sets_with_one_name_are_not_averaged(quick):
     train = [quick.copy_of_sample("sample-train", "a/mine"), quick.copy_of_sample("sample-dev", "b/mine")]
     quick.plan({"method": "mfs", "train": train}).finish().report()
-    assert len({row["train"] for row in quick.table(MAIN)[:-1]}) == 2
+    assert len({row["method"] for row in quick.table(MAIN)[:-1]}) == 2
 
 
 @pytest.mark.corpora

@@ -38,7 +38,9 @@ def last_cells(lines, gap):
 
 def main_table(sweep):
     text = Path("results", sweep, "report.md").read_text()
-    return last_cells(text.split("**F1 of every system**\n\n")[1].split("\n\n")[0].splitlines(), r" \| ")
+    return last_cells(
+        text.split("**F1 of every system**\n\n")[1].split("\n\n")[0].replace("*", "").splitlines(), r" \| "
+    )
 
 
 def test_every_run_of_the_smoke_grid(with_mlflow, micro_encoder):
@@ -105,7 +107,7 @@ def test_an_answer_file_is_never_labelled_ours(home):
     vote = {"name": "vote", "members": {"method": ["first-sense", "theirs"]}, "combine": "majority-vote"}
     block = {"method": ["first-sense", "theirs.key"], "test": "test.jsonl"}
     [table] = beside_published(swept(block, ensembles=[vote], published=["paper.yaml"])).blocks
-    assert {row[0].text: row[1].text for row in table.rows[:-1]} == {
+    assert {row[0].text: row[1].text for row in table.rows} == {
         "first-sense": "ours",
         "theirs": "answer file",
         "vote": "ours with an answer file",

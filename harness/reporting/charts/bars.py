@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from harness.planning.entries import grouped
 from harness.reporting.document import Figure
 from harness.reporting.render.figures import COLOURS
-from harness.reporting.tables.pivot import Measured, Pivot, Point
+from harness.reporting.tables.pivot import Measured, Point
 from harness.reporting.tables.results_table import ResultsTable
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ class Bar(NamedTuple):
 def bar_figure(table: ResultsTable) -> Figure | None:
     """Return a table of results as a bar chart, or None if it has too many figures to draw or none."""
     pivot = table.pivot
-    groups = list(dict.fromkeys(_name(pivot, pivot.row_axes, row, blanks=False) for row in pivot.rows))
-    series = list(dict.fromkeys(_name(pivot, pivot.column_axes, column, blanks=True) for column in pivot.columns))
+    groups = list(dict.fromkeys(table.headings.row_name(row) for group in table.ranking.groups for row in group))
+    series = list(dict.fromkeys(map(table.headings.column_name, pivot.columns)))
     legible = len(groups) * len(series) <= _MOST_BARS and len(series) <= len(COLOURS)
     if not legible or len(pivot.keys(["dataset"])) > _MOST_PANELS or not any(p.stats.values for p in pivot.measured):
         return None
@@ -43,7 +43,7 @@ def bar_figure(table: ResultsTable) -> Figure | None:
         table.label("dataset", name).plain(): [bar for point in by_set[name] if (bar := _bar(table, point))]
         for (name,) in pivot.keys(["dataset"])
     }
-    unit = pivot.label("measure", pivot.layout.measures[0]) if len(pivot.layout.measures) == 1 else "percent"
+    unit = table.label("measure", pivot.layout.measures[0]).text if len(pivot.layout.measures) == 1 else "percent"
     # The notes are drawn too, since a figure is often shown without its page.
     legend = "Lines are 95 % intervals."
     if pivot.quoted:
@@ -52,22 +52,17 @@ def bar_figure(table: ResultsTable) -> Figure | None:
     return Figure(pivot.layout.name, pivot.layout.title or pivot.layout.name, chart.draw, chart.size_inches())
 
 
-def _name(pivot: Pivot, axes: list[str], values: tuple[object, ...], *, blanks: bool) -> str:
-    """Name a row or a column. With `blanks`, a setting that is not set is named too, as in "no α"."""
-    shown = [(axis, value) for axis, value in zip(axes, values, strict=True) if blanks or value is not None]
-    return ", ".join(pivot.label(axis, value, alone=True) for axis, value in shown if axis != "dataset")
-
-
 def _bar(table: ResultsTable, point: Point) -> Bar | None:
     pivot, cell = table.pivot, table.cell(point)
     if isinstance(point, Measured):
-        height, interval, marks = point.stats.mean, point.stats.interval, cell.marks + point.stats.shortfall()
+        height, interval = point.stats.mean, point.stats.interval
+        marks = f"{cell.marks} {point.stats.shortfall()}".rstrip()
     else:
         height, interval, marks = point.f1, None, cell.marks
     if height is None:
         return None
-    group = _name(pivot, pivot.row_axes, pivot.row_of(point), blanks=False)
-    series = _name(pivot, pivot.column_axes, pivot.column_of(point), blanks=True)
+    group = table.headings.row_name(pivot.row_of(point))
+    series = table.headings.column_name(pivot.column_of(point))
     return Bar(group, series, height, interval, marks, cell.quoted)
 
 

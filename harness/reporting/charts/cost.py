@@ -3,6 +3,7 @@
 import math
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from harness.evaluation import significance
 from harness.evaluation.outcomes import InstanceCredits
 from harness.evaluation.study import Study
-from harness.planning.entries import System, grouped, systems_of, varying
+from harness.planning.entries import System, grouped, systems_of
 from harness.reporting.document import Figure
 from harness.reporting.labels import name_of
+from harness.reporting.names import SystemNames
 from harness.reporting.render.figures import COLOURS
 from harness.runs.analysis import POOLED, PublishedResult
 
@@ -50,6 +52,7 @@ class PublishedPoint(NamedTuple):
 class CostChart:
     """The points of the chart, all on the same instances of one test set."""
 
+    study: Study
     dataset: str
     without_dev: bool
     measured: list[MeasuredPoint]  # all on the same instances
@@ -64,7 +67,7 @@ class CostChart:
         for dataset, without_dev in product(datasets, (False, True)):
             points = [point for system in systems if (point := _point(study, system, dataset, without_dev))]
             for (size, _), measured in grouped(points, lambda point: point.instances).items():
-                charts.append(cls(dataset, without_dev, measured, _published(study, dataset, size)))
+                charts.append(cls(study, dataset, without_dev, measured, published_on(study, dataset, size)))
         return max(charts, key=cls._preference, default=None)
 
     def _preference(self) -> tuple[int, ...]:
@@ -88,12 +91,19 @@ class CostChart:
         if self.published:
             note += " Grey is published, not measured here: a diamond's cost is an estimate, padding included, and a"
             note += " dashed line's cost is not known."
+        if len(self.measured) <= _MOST_NAMED:
+            note = " ".join([note, *self._names.notes()])
         return textwrap.wrap(note, 122)
 
     def _series(self) -> dict[str, list[MeasuredPoint]]:
         """Group the measured points by their name in the legend."""
-        axes = varying(point.system.settings for point in self.measured) if len(self.measured) <= _MOST_NAMED else []
-        return grouped(self.measured, lambda point: textwrap.fill(name_of(_own_settings(point.system), axes), 120))
+        if len(self.measured) > _MOST_NAMED:
+            return grouped(self.measured, lambda point: point.system.settings["method"])
+        return grouped(self.measured, lambda point: textwrap.fill(self._names.name(point.system), 120))
+
+    @cached_property
+    def _names(self) -> SystemNames:
+        return SystemNames.of(self.study, [point.system for point in self.measured])
 
     def _draw(self, canvas: "Canvas") -> None:
         axes = canvas.subplots()
@@ -137,11 +147,6 @@ class CostChart:
             axes.annotate(f"{name} {f1}", (1, f1), (1.03, height), xycoords=margin, arrowprops=leader, **_TEXT)
 
 
-def _own_settings(system: System) -> dict[str, object]:
-    own = system.entries[0].own_settings()
-    return {key: value for key, value in system.settings.items() if key in own}
-
-
 def _point(study: Study, system: System, dataset: str, without_dev: bool) -> MeasuredPoint | None:
     """Return a system's point, or None unless every run has a cost and an uncontaminated F1 on the same instances."""
     if dataset not in system.test_names():
@@ -159,7 +164,8 @@ def _point(study: Study, system: System, dataset: str, without_dev: bool) -> Mea
     return MeasuredPoint(system, fmean(map(sum, costs)), f1, credits, instances.pop(), outcomes[0].counted.in_dev)
 
 
-def _published(study: Study, dataset: str, size: int) -> list[PublishedPoint]:
+def published_on(study: Study, dataset: str, size: int) -> list[PublishedPoint]:
+    """Return the published results that are stated to be on `size` instances of a set."""
     return [
         PublishedPoint(result.name or name_of(result.settings, list(result.settings)), result.f1[dataset], result)
         for publication in study.analysis.published

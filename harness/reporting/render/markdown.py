@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.reporting.document import Block, Cell, Figure, Section, Table, cells
+from harness.reporting.document import Block, Cell, Figure, Finding, LocalPage, Section, Table
 
 
 def render_markdown(title: str, sections: Sequence[Section]) -> str:
@@ -22,6 +22,12 @@ def _escape(text: str) -> str:
 def _block(block: Block) -> str:
     if isinstance(block, Figure):
         return f"![{block.name}](figures/{block.name}.png)\n\n{_escape(block.caption)}"
+    if isinstance(block, Finding):
+        paragraphs = [f"**{_escape(block.headline)}**", _escape(" ".join(block.sentences)), _list(block.notes)]
+        return "\n\n".join(filter(None, paragraphs))
+    if isinstance(block, LocalPage):
+        steps = f"Given the runs and the corpora, `{block.command}` writes it to `{block.path}`."
+        return f"{_escape(block.description)} {steps}"
     return _table(block) if isinstance(block, Table) else _escape(block)
 
 
@@ -30,10 +36,13 @@ def _table(table: Table) -> str:
     lines = [
         _line(map(_escape, header)),
         _line(":--" if index < table.text_columns else "--:" for index in range(len(header))),
-        *(_line(map(_cell, cells(row))) for row in table.rows),
+        *(_line(map(_cell, row)) for row in table.body()),
     ]
-    notes = "\n".join(f"- {_escape(note)}" for note in table.notes)
-    return "\n\n".join(filter(None, [f"**{_escape(table.title)}**", "\n".join(lines), notes]))
+    return "\n\n".join(filter(None, [f"**{_escape(table.title)}**", "\n".join(lines), _list(table.notes)]))
+
+
+def _list(notes: Iterable[str]) -> str:
+    return "\n".join(f"- {_escape(note)}" for note in notes)
 
 
 def _line(texts: Iterable[str]) -> str:
@@ -42,4 +51,7 @@ def _line(texts: Iterable[str]) -> str:
 
 def _cell(cell: Cell) -> str:
     text = _escape(cell.plain())
+    if cell.bold:
+        figure = _escape(cell.text)
+        text = f"**{figure}**{text.removeprefix(figure)}"
     return f"*{text}*" if cell.quoted and text else text

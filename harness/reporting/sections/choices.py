@@ -1,9 +1,10 @@
 """What `select` chose, and what the ensembles are made of."""
 
 from harness.evaluation.study import Study
-from harness.planning.entries import grouped, systems_of, varying
-from harness.reporting.document import Section, Table
-from harness.reporting.labels import axis_label, name_of, span, value_label
+from harness.planning.entries import System, grouped, systems_of
+from harness.reporting.document import Cell, Row, Section, Table
+from harness.reporting.labels import axis_label, span
+from harness.reporting.names import SystemNames
 from harness.runs.filters import value_text
 
 
@@ -12,20 +13,24 @@ def selection(study: Study) -> Section:
     if not (study.analysis.select and study.selections):
         return Section("Selection")
     over = study.analysis.select.over
-    groups = [result.group.group for result in study.selections]
-    axes = [axis for axis in dict.fromkeys(["method", *varying(groups)]) if any(axis in group for group in groups)]
-    header = [*map(axis_label, axes + over), "dev set", "runs", "dev F1", "choice"]
-    rows = []
+    groups = [System(result.group.group, ()) for result in study.selections]
+    names = SystemNames(groups)
+    header = ["method", *map(axis_label, over), "dev set", "runs", "dev F1", "choice"]
+    rows: list[Row] = []
+    starts = []
     for group, result in zip(groups, study.selections, strict=True):
-        labels = [value_label(axis, group.get(axis)) for axis in axes]
+        starts.append(len(rows))
         if_not_chosen = "undecided" if result.winner is None else ""
         for choice, entries in result.group.judged.items():
             dev_sets = ", ".join(dict.fromkeys(entry.settings["dev"] for entry in entries))
-            dev_f1 = "missing" if (f1 := result.dev_f1[choice]) is None else f"{f1:.1f}"
-            state = "chosen" if choice == result.winner else if_not_chosen
-            rows.append([*labels, *map(value_text, choice), dev_sets, str(len(entries)), dev_f1, state])
+            won = choice == result.winner
+            dev_f1 = Cell("missing" if (f1 := result.dev_f1[choice]) is None else f"{f1:.1f}", bold=won)
+            state = "chosen" if won else if_not_chosen
+            rows.append([names.name(group), *map(value_text, choice), dev_sets, str(len(entries)), dev_f1, state])
     notes = ["Other tables and the ensembles use the chosen runs. The rest are never shown with a test figure."]
-    return Section("Selection", [Table("selection", "Mean dev F1", [header], rows, len(axes + over) + 1, notes)])
+    notes += names.notes()
+    table = Table("selection", "Mean dev F1", [header], rows, len(over) + 2, notes, group_starts=starts[1:])
+    return Section("Selection", [table.without_constant(["dev set", "runs"])])
 
 
 def ensembles(study: Study) -> Section:
@@ -34,9 +39,8 @@ def ensembles(study: Study) -> Section:
     made = grouped(study.ensembles, lambda entry: entry.run.method)
     for ensemble in study.analysis.ensembles:
         entries = made.get(ensemble.name, [])
-        members = [system.settings for system in systems_of(member for entry in entries for member in entry.members)]
-        axes = [axis for axis in varying(members) if axis not in ensemble.per]
-        names = ", ".join(dict.fromkeys(name_of(settings, axes) for settings in members))
+        members = systems_of(member for entry in entries for member in entry.members)
+        names = ", ".join(dict.fromkeys(map(SystemNames(members, placed=ensemble.per).full_name, members)))
         size = span([len(entry.members) for entry in entries]) if entries else "none in this sweep"
         rows.append([ensemble.name, ensemble.combine, ", ".join(map(axis_label, ensemble.per)), names, size])
     header = ["name", "rule", "one for each", "made of", "members"]

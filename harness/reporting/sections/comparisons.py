@@ -7,9 +7,10 @@ from harness.evaluation.comparisons import paired_test, pairs_of, shared_sets
 from harness.evaluation.outcomes import CountedInstances
 from harness.evaluation.significance import LEVEL, Difference, holm
 from harness.evaluation.study import Study
-from harness.planning.entries import System, varying
+from harness.planning.entries import System
 from harness.reporting.document import Block, Cell, Figure, Row, Section, Table
-from harness.reporting.labels import DIFFERENCE_HEADER, counted, difference_texts, disputed_note, name_of
+from harness.reporting.labels import DIFFERENCE_HEADER, counted, difference_texts, disputed_note
+from harness.reporting.names import SystemNames
 from harness.reporting.render.figures import COLOURS
 from harness.reporting.tables.results_table import DEV, OVERLAP, POOLED_NOTE
 from harness.runs.analysis import POOLED, Comparison
@@ -50,14 +51,16 @@ def comparisons(study: Study) -> Section:
 
 def _blocks(study: Study, comparison: Comparison, name: str) -> list[Block]:
     """Return one comparison's table and figure, with `name` for their files."""
-    pairs = _tested_pairs(study, comparison)
+    systems = list(pairs_of(study, comparison))
+    names = SystemNames.of(study, [system for pair in systems for system in pair if system])
+    pairs = _tested_pairs(study, comparison, systems, names)
     if not pairs:
         return [f"{comparison.question} This sweep has no such pair of systems."]
     # Pairs that are still missing count too, so that a verdict can only grow firmer as runs finish.
     corrected = holm([pair.test.p if pair.test else 1.0 for pair in pairs])
     verdicts = [_verdict(pair.test, p) for pair, p in zip(pairs, corrected, strict=True)]
     tally = ", ".join(f"{verdict} in {verdicts.count(verdict)}" for verdict in sorted(set(verdicts)))
-    notes = [f"Of {counted(len(pairs), 'pair')}: {tally}.", _METHOD]
+    notes = [f"Of {counted(len(pairs), 'pair')}: {tally}.", *names.notes(), _METHOD]
     if comparison.b == "best-member":
         notes.append("B is the member with the best dev F1.")
     if any("1" in pair.runs.split(", ") for pair in pairs):
@@ -69,30 +72,32 @@ def _blocks(study: Study, comparison: Comparison, name: str) -> list[Block]:
     notes += [note for sign, note in _NOTES.items() if any(sign in pair.dataset.marks for pair in pairs)]
     header = ["A", "B", "test set", "runs", *DIFFERENCE_HEADER, "verdict"]
     rows = [_row(*each) for each in zip(pairs, corrected, verdicts, strict=True)]
-    blocks: list[Block] = [Table(name, comparison.question, [header], rows, 3, notes)]
+    table = Table(name, comparison.question, [header], rows, 3, notes)
+    blocks: list[Block] = [table.without_constant(["test set", "runs", "n"])]
     tests = [(_label(pair, comparison), pair.test) for pair in pairs if pair.test]
     if 1 < len(tests) <= _MOST_DRAWN:
         caption = f"{comparison.question} Differences in F1, with uncorrected 95 % intervals."
+        caption = " ".join([caption, *names.notes()])
         size = (3.5 + 0.06 * max(len(label) for label, _ in tests), 0.6 + 0.2 * len(tests))
         blocks.append(Figure(name, caption, partial(_draw, tests), size))
     return blocks
 
 
-def _tested_pairs(study: Study, comparison: Comparison) -> list[TestedPair]:
-    systems = list(pairs_of(study, comparison))
-    axes = ["member_method", *varying(system.settings for pair in systems for system in pair if system)]
+def _tested_pairs(
+    study: Study, comparison: Comparison, systems: list[tuple[System, System | None]], names: SystemNames
+) -> list[TestedPair]:
     pairs = []
     for a, b in systems:
         datasets = [name for name in dict.fromkeys(comparison.test) if name == POOLED or name in shared_sets(a, b or a)]
-        pairs += [_test_pair(study, a, b, dataset, axes) for dataset in datasets]
+        pairs += [_test_pair(study, a, b, dataset, names) for dataset in datasets]
     return pairs
 
 
-def _test_pair(study: Study, a: System, b: System | None, dataset: str, axes: list[str]) -> TestedPair:
+def _test_pair(study: Study, a: System, b: System | None, dataset: str, names: SystemNames) -> TestedPair:
     if b is None:
-        return TestedPair(name_of(a.settings, axes), "its best member", Cell(dataset), "", None, [])
-    names = shared_sets(a, b) if dataset == POOLED else [dataset]
-    instances = [study.counted_instances(entry, names, dataset == POOLED) for entry in a.entries + b.entries if names]
+        return TestedPair(names.name(a), "its best member", Cell(dataset), "", None, [])
+    sets = shared_sets(a, b) if dataset == POOLED else [dataset]
+    instances = [study.counted_instances(entry, sets, dataset == POOLED) for entry in a.entries + b.entries if sets]
     marks = ""
     if any(each.in_dev for each in instances):
         marks += DEV
@@ -100,7 +105,7 @@ def _test_pair(study: Study, a: System, b: System | None, dataset: str, axes: li
         marks += OVERLAP
     runs = f"{len(a.entries)}, {len(b.entries)}"
     test = paired_test(study, a, b, dataset)
-    return TestedPair(name_of(a.settings, axes), name_of(b.settings, axes), Cell(dataset, marks), runs, test, instances)
+    return TestedPair(names.name(a), names.name(b), Cell(dataset, marks), runs, test, instances)
 
 
 def _label(pair: TestedPair, comparison: Comparison) -> str:
@@ -122,8 +127,12 @@ def _verdict(test: Difference | None, corrected: float) -> str:
 
 
 def _row(pair: TestedPair, corrected: float, verdict: str) -> Row:
-    figures = difference_texts(pair.test, corrected) if pair.test else [""] * len(DIFFERENCE_HEADER)
-    return [pair.a, pair.b, pair.dataset, pair.runs, *figures, verdict]
+    texts = difference_texts(pair.test, corrected) if pair.test else [""] * len(DIFFERENCE_HEADER)
+    figures = []
+    for text in texts:
+        figure, bracket, interval = text.partition(" [")
+        figures.append(Cell(figure, detail=f"[{interval}" if bracket else ""))
+    return [pair.a, pair.b, pair.dataset, pair.runs, *figures, Cell(verdict, bold=corrected < LEVEL)]
 
 
 def _draw(tests: list[tuple[str, Difference]], canvas: "Canvas") -> None:

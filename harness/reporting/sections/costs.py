@@ -4,10 +4,10 @@ from statistics import fmean
 from typing import Any
 
 from harness.evaluation.study import Study
-from harness.planning.entries import Entry, systems_of, varying
+from harness.planning.entries import Entry, systems_of
 from harness.reporting.charts.cost import CostChart
 from harness.reporting.document import Block, Cell, Section, Table
-from harness.reporting.labels import axis_label, value_label
+from harness.reporting.names import SystemNames
 
 _Provenances = list[dict[str, Any]]
 _TOTALS = {"tokens": ("tokens", ",.0f"), "operations": ("operations", ".1e"), "device_hours": ("device-hours", ",.3f")}
@@ -31,19 +31,19 @@ def costs(study: Study) -> Section:
 def _table(study: Study, entries: list[Entry]) -> Table:
     systems = systems_of(entries)
     runs = list(map(study.provenance, entries))
-    axes = list(dict.fromkeys(["method", *varying(system.settings for system in systems)]))
+    names = SystemNames.of(study, systems)
     totals, peaks = ([key for key in keys if any(run.get(key) for run in runs)] for keys in (_TOTALS, _PEAKS))
     rows = []
     for system in systems:
-        labels = [value_label(axis, system.settings.get(axis)) for axis in axes]
-        rows.append(labels + _figures(list(map(study.provenance, system.entries)), totals, peaks))
-    header = [*map(axis_label, axes), "device", "code", "runs", "training time", "examples/s"]
+        rows.append([names.name(system), *_figures(list(map(study.provenance, system.entries)), totals, peaks)])
+    header = ["method", "device", "code", "runs", "training time", "examples/s"]
     header += [_TOTALS[key][0] for key in totals] + [_PEAKS[key] for key in peaks]
     total = _duration(sum(run.get("train_seconds", 0) for run in runs))
     notes = [f"The mean of a run, with times as h:mm:ss; all runs together trained for {total}. Memory is the highest."]
     if "device_hours" in totals:
         notes.append(_DEVICES_NOTE)
-    return Table("costs", "Cost of a run", [header], rows, len(axes) + 2, notes)
+    table = Table("costs", "Cost of a run", [header], rows, 3, [*notes, *names.notes()])
+    return table.without_constant(["device", "code", "runs"])
 
 
 def _figures(runs: _Provenances, totals: list[str], peaks: list[str]) -> list[str]:

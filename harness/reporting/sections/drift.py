@@ -10,9 +10,9 @@ import numpy as np
 
 from harness.evaluation.rounds import Curves, curves_of, words_to_draw
 from harness.evaluation.study import Study
-from harness.planning.entries import Entry, grouped, varying
+from harness.planning.entries import Entry, System, grouped
 from harness.reporting.document import Block, Figure, Row, Section, Table
-from harness.reporting.labels import name_of, setting_label
+from harness.reporting.names import SystemNames
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def drift(study: Study) -> Section:
     """Return the section with accuracy and recall by round, for the methods that iterate."""
     blocks = []
     for number, ((words, data), runs) in enumerate(_by_subject(study).items(), start=1):
-        blocks += _blocks(number, words, data, _longest(runs))
+        blocks += _blocks(study, number, words, data, _longest(runs))
     return Section("Drift by round", blocks)
 
 
@@ -65,7 +65,7 @@ def _longest(runs: Sequence[RunCurves]) -> list[RunCurves]:
     return [max(same, key=lambda run: run.entry.settings["rounds"]) for same in grouped(runs, system).values()]
 
 
-def _blocks(number: int, words: str, data: str, runs: Sequence[RunCurves]) -> list[Block]:
+def _blocks(study: Study, number: int, words: str, data: str, runs: Sequence[RunCurves]) -> list[Block]:
     name = f"drift-{number}-" + re.sub(r"[^\w.]+", "-", words)[:40]
     subject = f"{words} ({len(runs[0].curves.right):,} instances of {data})"
     firsts = {method: same[0] for method, same in grouped(runs, lambda run: run.entry.run.method).items()}
@@ -77,28 +77,23 @@ def _blocks(number: int, words: str, data: str, runs: Sequence[RunCurves]) -> li
     return [
         Figure(f"{name}-accuracy", accuracy, partial(_draw_accuracy, list(firsts.values()), variants), _SIZE),
         Figure(f"{name}-recall", recall, partial(_draw_recall, list(firsts.values())), _SIZE),
-        _table(name, subject, runs, firsts),
+        _table(study, name, subject, runs),
     ]
 
 
-def _table(name: str, subject: str, runs: Sequence[RunCurves], firsts: dict[str, RunCurves]) -> Table:
+def _table(study: Study, name: str, subject: str, runs: Sequence[RunCurves]) -> Table:
     last = max(run.entry.settings["rounds"] for run in runs)
     rounds = [each for each in _TABLED_ROUNDS if each < last] + [last]
-    axes = [axis for axis in varying(run.entry.settings for run in runs) if axis not in ("rounds", "words")]
+    systems = [System(run.entry.settings, (run.entry,)) for run in runs]
+    names = SystemNames.of(study, systems, placed=["rounds", "words"])
     rows: list[Row] = []
-    for run in runs:
-        settings, first = run.entry.settings, firsts[run.entry.run.method].entry.settings
-        changed = axes if settings is first else [axis for axis in axes if settings.get(axis) != first.get(axis)]
+    for run, system in zip(runs, systems, strict=True):
         accuracy = run.curves.accuracy()
         figures = [f"{accuracy[each - 1]:.1f}" if each <= len(accuracy) else "" for each in rounds]
         peak = f"{accuracy.max():.1f} ({accuracy.argmax() + 1})"
-        unset = [axis for axis in changed if settings.get(axis, "") is None and first.get(axis) is not None]
-        label = " ".join([name_of(settings, changed), *(setting_label(axis, None) for axis in unset)])
-        rows.append([label, *figures, peak, f"{run.curves.baseline():.1f}"])
+        rows.append([names.name(system), *figures, peak, f"{run.curves.baseline():.1f}"])
     header = ["system", *(f"round {each}" for each in rounds), "peak (round)", "most frequent sense"]
-    notes = ["A peak is read off the test set, so it describes a curve and is not a result."]
-    if len(runs) > len(firsts):
-        notes.append("After a method's first row, only the settings that differ from it are named.")
+    notes = ["A peak is read off the test set, so it describes a curve and is not a result.", *names.notes()]
     return Table(name, f"Accuracy by round on {subject}", [header], rows, 1, notes)
 
 

@@ -9,9 +9,9 @@ from harness.core.f1 import Figures
 from harness.data.inventory import is_listed
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
-from harness.planning.entries import Entry, System, grouped, systems_of, varying
+from harness.planning.entries import Entry, System, grouped, systems_of
 from harness.reporting.document import Row, Section, Table
-from harness.reporting.labels import name_of
+from harness.reporting.names import SystemNames
 
 
 def lexical_samples(study: Study) -> Section:
@@ -21,8 +21,8 @@ def lexical_samples(study: Study) -> Section:
     for number, name in enumerate(dict.fromkeys(name for system in systems for name in system.test_names()), start=1):
         done = [system for system in systems if all(_is_lexical(study.outcome(each, name)) for each in system.entries)]
         if done:
-            axes = ["member_method", *varying(system.settings for system in done)]
-            tables += [*_grains(study, number, name, done, axes), _by_word(study, number, name, done, axes)]
+            names = SystemNames.of(study, done)
+            tables += [*_grains(study, number, name, done, names), _by_word(study, number, name, done, names)]
     return Section("Lexical samples", tables)
 
 
@@ -30,7 +30,7 @@ def _is_lexical(outcome: Outcome | None) -> bool:
     return outcome is not None and len(outcome.counted) > 0 and outcome.counted.table["lexical_sample"][0].as_py()
 
 
-def _grains(study: Study, number: int, name: str, systems: Sequence[System], axes: Sequence[str]) -> list[Table]:
+def _grains(study: Study, number: int, name: str, systems: Sequence[System], names: SystemNames) -> list[Table]:
     """Return the table of fine and coarse F1, if the set has a sense map."""
     if study.outcomes(systems[0].entries, name)[0].counted.table["coarse_gold"].null_count:
         return []
@@ -39,9 +39,8 @@ def _grains(study: Study, number: int, name: str, systems: Sequence[System], axe
         outcomes = study.outcomes(system.entries, name)
         fine = fmean(Figures.of_credits(outcome.credits).f1 for outcome in outcomes)
         coarse = fmean(_coarse_f1(study, entry, name) for entry in system.entries)
-        label = name_of(system.entries[0].own_settings(), axes)
-        rows.append([label, f"{len(outcomes[0].counted):,}", f"{fine:.1f}", f"{coarse:.1f}"])
-    notes = ["A coarse answer is right if the sense map puts it under the same sense as a gold one."]
+        rows.append([names.name(system), f"{len(outcomes[0].counted):,}", f"{fine:.1f}", f"{coarse:.1f}"])
+    notes = ["A coarse answer is right if the sense map puts it under the same sense as a gold one.", *names.notes()]
     return [Table(f"grains-{number}", f"F1 on {name} by grain", [["system", "n", "fine", "coarse"]], rows, 1, notes)]
 
 
@@ -54,7 +53,7 @@ def _coarse_f1(study: Study, entry: Entry, name: str) -> float:
     return Figures.of(right.sum(), len(counted) - answers.null_count, len(counted)).f1
 
 
-def _by_word(study: Study, number: int, name: str, systems: Sequence[System], axes: Sequence[str]) -> Table:
+def _by_word(study: Study, number: int, name: str, systems: Sequence[System], names: SystemNames) -> Table:
     """Return the table of F1 by word, with a column for each method's first system."""
     shown = [same[0] for same in grouped(systems, lambda system: system.settings["method"]).values()]
     columns = [[_credits_by_word(outcome) for outcome in study.outcomes(system.entries, name)] for system in shown]
@@ -63,8 +62,8 @@ def _by_word(study: Study, number: int, name: str, systems: Sequence[System], ax
         for word, credits in columns[0][0].items()
     ]
     header = ["word", "n", *(system.settings["method"] for system in shown)]
-    names = "; ".join(name_of(system.entries[0].own_settings(), axes) for system in shown)
-    notes = [f"Each method's first system in the grid: {names}."] if len(shown) < len(systems) else []
+    firsts = f"Each method's first system in the grid: {'; '.join(map(names.name, shown))}."
+    notes = [firsts, *names.notes()] if len(shown) < len(systems) else []
     return Table(f"words-{number}", f"F1 on {name} by word", [header], rows, 1, notes)
 
 

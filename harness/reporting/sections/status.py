@@ -9,6 +9,7 @@ from harness.data.cache import flat
 from harness.evaluation.study import Study
 from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
+from harness.reporting.finding import finding
 from harness.reporting.labels import OUTDATED_NOTE, counted, entry_names
 from harness.runs.results import read_parquet
 
@@ -17,11 +18,11 @@ _ROUNDING = 1e-5  # of the largest score. Equal computations in batches of other
 
 
 def summary(study: Study) -> Section:
-    """Return the opening section, with the number of runs and any warnings."""
+    """Return the opening section, with the finding, any warnings, and the number of runs."""
     made = counted(len(study.runs), "run")
     made += f" and {counted(len(study.ensembles), 'ensemble')}" if study.ensembles else ""
     reading = "Square brackets hold 95 % intervals, from a bootstrap over test instances and seeds."
-    return Section("Summary", [f"{made}. {reading}", *warnings(study)])
+    return Section("Summary", [finding(study), *warnings(study), f"{made}. {reading}"])
 
 
 def warnings(study: Study) -> list[str]:

@@ -15,13 +15,14 @@ from harness.evaluation import significance
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
 from harness.planning.entries import MIXED, Entry, System, systems_of, varying
-from harness.reporting.labels import axis_label, setting_label, span, value_label
+from harness.reporting.names import SystemNames
 from harness.runs.analysis import POOLED, SUBSETS, Layout, Measure, Publication, PublishedResult
-from harness.runs.filters import is_value, matches, value_text
+from harness.runs.filters import is_value, matches
 from harness.runs.spec import ANSWERS
 
 Key = tuple[Any, ...]
 OURS, PUBLISHED = "ours", "published"
+_ONLY_F1: list[Measure] = ["f1"]
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,33 @@ class CellStats:
     def mean(self) -> float | None:
         return fmean(self.values) if self.values else None
 
+    @cached_property
+    def size(self) -> int:
+        """The most instances that a run was measured on."""
+        return max((size for size, _ in self.instances), default=0)
+
+    @cached_property
+    def overlapping(self) -> int:
+        """The most instances of the set that a run saw in training."""
+        return max((outcome.counted.overlapping for outcome in self.outcomes), default=0)
+
+    def is_complete(self) -> bool:
+        """Whether every planned run has finished."""
+        return len(self.outcomes) == len(self.planned)
+
     def text(self) -> str:
-        """Return the cell's text, such as "71.3 ± 0.2"."""
+        """Return the mean as it is printed, or a word for why there is none."""
         if not self.outcomes:
             return "undecided" if self.undecided else "missing"
-        if self.mean is None:
-            return "–"
-        spread = f" ± {stdev(self.values):.1f}" if len(self.values) > 1 else ""
-        unanswered = f" ({span(self.unanswered)} unanswered)" if any(self.unanswered) else ""
-        return f"{self.mean:.1f}{spread}{self.shortfall()}{unanswered}"
+        return "–" if self.mean is None else f"{self.mean:.1f}"
+
+    def deviation(self) -> str:
+        """Return the runs' standard deviation as it is printed, if there are several."""
+        return f"{stdev(self.values):.1f}" if len(self.values) > 1 else ""
 
     def shortfall(self) -> str:
-        """Return a remark such as " (2 of 3 runs)" while some runs are missing."""
-        return f" ({len(self.outcomes)} of {len(self.planned)} runs)" if len(self.outcomes) < len(self.planned) else ""
+        """Return a remark such as "(2 of 3 runs)" while only some runs have finished."""
+        return f"({len(self.outcomes)} of {len(self.planned)} runs)" if self.outcomes and not self.is_complete() else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +136,13 @@ class Pivot:
     def __init__(self, study: Study, layout: Layout, publication: Publication | None = None) -> None:
         self.study, self.layout, self.publication = study, layout, publication
         self.systems = systems_of(e for e in study.shown if not layout.where or matches(layout.where, e.settings))
-        own_sets = [name for system in self.systems for name in system.test_names()]
+        self.names = SystemNames.of(study, self.systems, placed=[*layout.rows, *layout.columns])
         self.measured: list[Measured] = []
-        for system, dataset, measure in product(self.systems, dict.fromkeys(layout.test or own_sets), layout.measures):
-            if stats := CellStats.of(study, system, dataset, measure):
-                coordinates = system.settings | {"dataset": dataset, "measure": measure, "source": _source(system)}
-                self.measured.append(Measured(coordinates, system, stats))
+        for system, dataset in product(self.systems, self._datasets()):
+            for measure in layout.measures if self.has_all_measures(dataset) else _ONLY_F1:
+                if stats := CellStats.of(study, system, dataset, measure):
+                    place = {"dataset": dataset, "measure": measure, "source": _source(system)}
+                    self.measured.append(Measured(system.settings | place, system, stats))
         self.quoted = [
             Quoted(result.settings | {"dataset": dataset, "measure": "f1", "source": PUBLISHED}, result, f1)
             for result in (publication.results if publication else ())
@@ -138,6 +154,27 @@ class Pivot:
         self.rows, self.columns = self.keys(self.row_axes), self.keys(self.column_axes)
         self.cells = {(self.row_of(point), self.column_of(point)): point for point in self.points}
 
+    def _datasets(self) -> list[str]:
+        """Return the layout's test sets. By default they are the systems' own, and `pooled` if that adds a figure."""
+        if self.layout.test:
+            return list(dict.fromkeys(self.layout.test))
+        own = list(dict.fromkeys(name for system in self.systems for name in system.test_names()))
+        if self.publication is None and self.layout.columns == ["dataset"] and any(map(self._pools, self.systems)):
+            return [*own, POOLED]
+        return own
+
+    def _pools(self, system: System) -> bool:
+        """Whether the system has pooled instances, and they are not simply those of its only test set."""
+        entry = system.entries[0]
+        names = [test.name for test in entry.run.tests]
+        if not names or not (pooled := len(self.study.counted_instances(entry, names, pooled=True))):
+            return False
+        return len(names) > 1 or pooled != len(self.study.counted_instances(entry, names))
+
+    def has_all_measures(self, dataset: str) -> bool:
+        """Whether a test set shows the layout's measures, and not F1 alone."""
+        return self.layout.measures_on is None or dataset in self.layout.measures_on
+
     def row_of(self, point: Point) -> Key:
         return tuple(map(point.coordinates.get, self.row_axes))
 
@@ -148,10 +185,12 @@ class Pivot:
         """Return the layout's row axes, and as many more as are needed to give each point its own cell."""
         selected_over = self.study.analysis.select.over if self.study.analysis.select else []
         points = [point.coordinates for point in self.measured]
-        varied = [*varying(points), *varying(point.coordinates for point in self.quoted)]
+        of_quoted = varying(point.coordinates for point in self.quoted)
+        varied = [*varying(points), *of_quoted]
+        telling = {*self.names.axes, *of_quoted, "dataset", "measure"}
         every = [axis for point in points for axis in point]
         # What `select` chose follows from the other settings, and would scatter a row over several.
-        for extra in ([axis for axis in varied if axis not in selected_over], varied, every):
+        for extra in ([axis for axis in varied if axis in telling and axis not in selected_over], varied, every):
             named = [*self.layout.rows, "method", *extra]
             axes = [axis for axis in dict.fromkeys(named) if axis not in (*self.column_axes, "source")]
             if len({tuple(map(point.get, axes + self.column_axes)) for point in points}) == len(points):
@@ -160,10 +199,11 @@ class Pivot:
 
     def keys(self, axes: Sequence[str]) -> list[Key]:
         """Return the combinations of values on `axes`, in the order that the layout gives and then in the grid's."""
+        listed: dict[str, Any] = {"dataset": self.layout.test, "measure": self.layout.measures}
         ranks = []
         for axis in axes:
             values = list(dict.fromkeys(point.coordinates.get(axis) for point in self.points))
-            preferred = self.layout.order.get(axis) or (self.layout.test if axis == "dataset" else None) or [None]
+            preferred = self.layout.order.get(axis) or listed.get(axis) or [None]
             first = [value for wanted in preferred for value in values if is_value(axis, wanted, value)]
             ranks.append({value: rank for rank, value in enumerate(dict.fromkeys(first + values))})
         keys = dict.fromkeys(tuple(map(point.coordinates.get, axes)) for point in self.points)
@@ -182,13 +222,3 @@ class Pivot:
         shown = (*self.row_axes, *self.column_axes, *varying(system.settings for system in self.systems))
         settings = {key: value for system in self.systems for key, value in system.settings.items()}
         return {key: value for key, value in settings.items() if key not in shown and value not in (None, MIXED)}
-
-    def heading(self, axis: str) -> str:
-        return self.layout.labels.get(axis, axis_label(axis))
-
-    def label(self, axis: str, value: Any, *, alone: bool = False) -> str:
-        """Return the text for a value. With `alone`, it can be understood without its axis's heading."""
-        for wanted, label in self.layout.labels.items():
-            if wanted == value_text(value) or is_value(axis, wanted, value):
-                return label
-        return setting_label(axis, value) if alone else value_label(axis, value)

@@ -1,21 +1,24 @@
 """A table of results, with the marks and notes that keep its figures from being misread."""
 
-from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
+from itertools import accumulate
 
 from harness.evaluation.comparisons import paired_test, systems_matching
 from harness.evaluation.significance import LEVEL, holm
 from harness.planning.entries import grouped, partners
-from harness.reporting.document import Cell, Row, Table
+from harness.reporting.document import Cell, Row, Table, Text
 from harness.reporting.labels import RECIPE, counted, disputed_note, setting_label, span
+from harness.reporting.tables.headings import Headings
 from harness.reporting.tables.pivot import Key, Measured, Pivot, Point, Quoted
-from harness.runs.analysis import POOLED
+from harness.reporting.tables.ranking import Ranking
+from harness.runs.analysis import POOLED, SUBSETS
 from harness.runs.filters import describe
 
 DEV, OVERLAP, OTHER_INSTANCES, CAVEAT, BETTER, WORSE = "†", "‡", "§", "¶", "↑", "↓"
 INTERVALS_NOTE = "; 95 % intervals in brackets"
+BOLD_NOTE = " Bold marks the highest of the comparable figures, and is not a test of significance."
 POOLED_NOTE = "pooled: the test sets together, with a shared instance counted once and dev instances left out."
+_OTHER_INSTANCES_NOTE = f"{OTHER_INSTANCES} Measured on other instances than the rest of its set: not comparable."
 
 
 class ResultsTable:
@@ -23,40 +26,58 @@ class ResultsTable:
 
     def __init__(self, pivot: Pivot) -> None:
         self.pivot = pivot
-        self.notes: dict[str, None] = {}
+        self.ranking = Ranking(pivot)
+        self.headings = Headings(pivot)
+        self.notes: dict[str, None] = dict.fromkeys(self.headings.notes())
         self.by_column = grouped(pivot.measured, pivot.column_of)
         self.by_dataset = grouped(pivot.measured, lambda point: point.coordinates["dataset"])
-        # Figures on one set invite comparison wherever they stand, so they are held against its usual instances.
-        self.usual_instances = {
-            key: _commonest(points) for key, points in grouped(pivot.measured, _set_and_measure).items()
-        }
         self.dev_labels = {name: self._dev_label(name) for name in self.by_dataset}
         self.differences = self._differences()
+        self.run_counts = {len(point.stats.planned) for point in pivot.measured}
+        self.shows_runs = len(self.run_counts) > 1 and "runs" not in pivot.layout.hide
 
     def table(self) -> Table:
-        pivot, layout = self.pivot, self.pivot.layout
-        by_row = grouped(pivot.measured, pivot.row_of)
-        rows = [self._row(row, by_row.get(row, [])) for row in pivot.rows]
-        lead = [*map(pivot.heading, pivot.row_axes), "runs"]
-        levels = [
-            [self.label(axis, column[level], alone=True) for column in pivot.columns]
-            for level, axis in enumerate(pivot.column_axes)
-        ] or [[Cell(pivot.label("measure", layout.measures[0]))]]
-        header: list[Row] = [*([""] * len(lead) + level for level in levels[:-1]), [*lead, *levels[-1]]]
-        counts = ["n", *[""] * (len(lead) - 1), *map(self._count, pivot.columns)]
+        layout, groups = self.pivot.layout, self.ranking.groups
+        labels = self.headings.row_headings()
+        lead: list[Cell | str] = [*labels, "runs"] if self.shows_runs else [*labels]
+        levels = list(zip(*map(self._column_heading, self.pivot.columns), strict=True))
+        header: list[Row] = [*([*[""] * len(lead), *level] for level in levels[:-1]), [*lead, *levels[-1]]]
+        rows = [self._row(row) for group in groups for row in group]
+        counts = ["n", *[""] * (len(lead) - 1), *map(self._count, self.pivot.columns)]
         notes = [self._legend(), *self.notes, *self._sources()]
-        return Table(layout.name, layout.title or layout.name, header, [*rows, counts], len(lead) - 1, notes)
+        return Table(
+            layout.name,
+            layout.title or layout.name,
+            header,
+            rows,
+            text_columns=len(labels),
+            notes=[] if "notes" in layout.hide else notes,
+            footer=[] if "n" in layout.hide else [counts],
+            group_starts=set(accumulate(map(len, groups[:-1]))),
+            latex=layout.latex,
+        )
 
-    def _row(self, row: Key, points: list[Measured]) -> Row:
-        labels = [self.label(axis, value) for axis, value in zip(self.pivot.row_axes, row, strict=True)]
-        runs = span([len(point.stats.planned) for point in points]) if points else ""
+    def _column_heading(self, column: Key) -> list[Cell]:
+        """Return a column's cell in each row of the header."""
+        pivot = self.pivot
+        values = dict(zip(pivot.column_axes, column, strict=True)) or {"measure": pivot.layout.measures[0]}
+        if {"dataset", "measure"} <= values.keys() and not pivot.has_all_measures(values["dataset"]):
+            del values["measure"]
+        heading = [self.label(axis, value) for axis, value in values.items()]
+        return [Cell("")] * (len(column) - len(heading)) + heading
+
+    def _row(self, row: Key) -> Row:
+        points = self.headings.measured_in(row)
+        labels = [label._replace(quoted=not points) for label in self.headings.row_labels(row, self.dev_labels)]
         figures = [self.cell(self.pivot.cells.get((row, column))) for column in self.pivot.columns]
-        return [*(label._replace(quoted=not points) for label in labels), runs, *figures]
+        if not self.shows_runs:
+            return [*labels, *figures]
+        return [*labels, span([len(point.stats.planned) for point in points]) if points else "", *figures]
 
-    def label(self, axis: str, value: object, *, alone: bool = False) -> Cell:
-        """Return the cell for a value of an axis. A test set with dev instances is marked."""
+    def label(self, axis: str, value: object) -> Cell:
+        """Return the heading for a value of an axis. A test set with dev instances is marked."""
         suffix, marks = self.dev_labels.get(value, ("", "")) if axis == "dataset" else ("", "")
-        return Cell(self.pivot.label(axis, value, alone=alone) + suffix, marks)
+        return Cell.of([*self.headings.setting(axis, value), Text(suffix)], marks)
 
     def _dev_label(self, dataset: str) -> tuple[str, str]:
         """Return the suffix and the mark for a test set's name, and note any dev instances in it."""
@@ -82,20 +103,35 @@ class ResultsTable:
         if point is None:
             return Cell("")
         if isinstance(point, Quoted):
-            if point.result.caveat:
-                self._note(f"{CAVEAT} {point.result.caveat}")
-            return Cell(str(point.f1), CAVEAT if point.result.caveat else "", quoted=True)
-        stats = point.stats
-        text = stats.text()
+            return Cell(str(point.f1), self._quoted_mark(point), quoted=True, bold=point in self.ranking.best)
+        stats, layout = point.stats, self.pivot.layout
+        remarks = [self.headings.cell_settings(point), stats.shortfall()]
         marks = self.differences.get(point, "") + self._overlap_mark(point)
-        if stats.instances and stats.instances != self.usual_instances[_set_and_measure(point)]:
-            self._note(f"{OTHER_INSTANCES} Measured on other instances than the rest of its set: not comparable.")
-            text += f" (n = {span([size for size, _ in stats.instances])})"
-            marks += OTHER_INSTANCES
         if any(stats.unanswered):
             self._note(self._unanswered_note)
-        interval = stats.interval if self.pivot.layout.intervals else None
-        return Cell(text, marks, "[{:.1f}, {:.1f}]".format(*interval) if interval else "")
+            remarks.append(f"({span(stats.unanswered)} unanswered)")
+        if stats.values and stats.instances != self.ranking.usual_instances(point):
+            self._note(_OTHER_INSTANCES_NOTE)
+            remarks.append(f"(n = {span([size for size, _ in stats.instances])})")
+            marks += OTHER_INSTANCES
+        interval = stats.interval if layout.intervals else None
+        return Cell(
+            stats.text(),
+            marks,
+            detail="[{:.1f}, {:.1f}]".format(*interval) if interval else "",
+            bold=point in self.ranking.best,
+            deviation="" if "deviation" in layout.hide else stats.deviation(),
+            remark=" ".join(filter(None, remarks)),
+        )
+
+    def _quoted_mark(self, point: Quoted) -> str:
+        if point.result.caveat:
+            self._note(f"{CAVEAT} {point.result.caveat}")
+            return CAVEAT
+        if self.ranking.is_comparable(point):
+            return ""
+        self._note(_OTHER_INSTANCES_NOTE)
+        return OTHER_INSTANCES
 
     @cached_property
     def _unanswered_note(self) -> str:
@@ -108,8 +144,7 @@ class ResultsTable:
         return f"Unanswered instances stay in n, and lower recall and F1: up to {counts}."
 
     def _overlap_mark(self, point: Measured) -> str:
-        count = max((outcome.counted.overlapping for outcome in point.stats.outcomes), default=0)
-        if not count:
+        if not (count := point.stats.overlapping):
             return ""
         kept = self.pivot.study.analysis.overlap == "keep"
         treatment = "are kept, so the figure is contaminated" if kept else "are left out"
@@ -123,11 +158,8 @@ class ResultsTable:
         return OVERLAP
 
     def _count(self, column: Key) -> str:
-        sizes = [
-            size
-            for point in self.by_column.get(column, ())
-            for size, _ in self.usual_instances[_set_and_measure(point)]
-        ]
+        points = self.by_column.get(column, ())
+        sizes = [size for point in points for size, _ in self.ranking.usual_instances(point)]
         return span(sizes) if sizes else ""
 
     def _differences(self) -> dict[Measured, str]:
@@ -155,17 +187,30 @@ class ResultsTable:
 
     def _legend(self) -> str:
         """Return the first note, which says what the figures are."""
-        pivot = self.pivot
+        pivot, layout = self.pivot, self.pivot.layout
         placed = (*pivot.row_axes, *pivot.column_axes)
-        measure = pivot.label("measure", pivot.layout.measures[0])
-        what = "Percentages" if "measure" in placed else f"{measure} in percent"
+        what = f"{self.label('measure', layout.measures[0]).text} in percent"
+        if "measure" in placed:
+            what = "F1 in percent" if set(layout.measures) <= {"f1", *SUBSETS} else "Percentages"
         if "dataset" not in placed:
             what += f" ({self.label('dataset', next(iter(self.by_dataset))).plain()})"
-        if any(len(point.stats.values) > 1 for point in pivot.measured):
-            what += "; mean ± standard deviation over runs"
-        if pivot.layout.intervals and any(point.stats.interval for point in pivot.measured):
+        runs = "runs" if self.shows_runs else f"{span(list(self.run_counts))} runs"
+        if self.run_counts == {1}:
+            what += "; one run each"
+        elif "deviation" in layout.hide:
+            what += f"; mean over {runs}"
+        else:
+            what += f"; mean ± standard deviation over {runs}"
+        if layout.intervals and any(point.stats.interval for point in pivot.measured):
             what += INTERVALS_NOTE
-        return what + "."
+        return f"{what}.{self._ranking_note()}{BOLD_NOTE if self.ranking.best else ''}"
+
+    def _ranking_note(self) -> str:
+        if (column := self.ranking.column) is None:
+            return ""
+        heading = " ".join(cell.text for cell in self._column_heading(column) if cell.text)
+        rest = ", and those that are not comparable there come last" if len(self.ranking.groups) > 1 else ""
+        return f" Rows are ranked by {heading}{rest}."
 
     def _sources(self) -> list[str]:
         """Return the notes on where published figures come from, and on the settings of ours."""
@@ -174,13 +219,3 @@ class ResultsTable:
         ours = ", ".join(setting_label(key, value) for key, value in self.pivot.constants().items() if key in RECIPE)
         quoted = f"Rows marked published are quoted, not measured here: {publication.source} {publication.conditions}"
         return [quoted, f"Ours: {ours}."] if ours else [quoted]
-
-
-def _commonest(points: Iterable[Measured]) -> frozenset[tuple[int, int]]:
-    """Return the instances that most of the points were measured on."""
-    counts = Counter(point.stats.instances for point in points if point.stats.instances)
-    return max(counts, key=counts.__getitem__, default=frozenset())
-
-
-def _set_and_measure(point: Measured) -> tuple[str, str]:
-    return point.coordinates["dataset"], point.coordinates["measure"]

@@ -16,6 +16,7 @@ _NAMES = {
     "launchers.sweeps.releases.exporting": ("export",),
     "launchers.sweeps.releases.importing": ("import_runs",),
     "launchers.sweeps.models": ("load", "export_model"),
+    "harness.data.exporting": ("load_corpus",),
     "harness.core.errors": ("InputError",),
     "harness.methods.base": ("Method",),
     "harness.methods.trained": ("TrainedMethod", "EncoderRecipe"),

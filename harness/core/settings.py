@@ -2,13 +2,24 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator
 
 from harness.core.yaml_models import Strict
 
 Words = Annotated[list[str], Field(min_length=1), AfterValidator(lambda words: sorted({w.lower() for w in words}))]
 # A switch that leaves a run's id alone while it is off.
 TrueOrNull = Annotated[bool | None, AfterValidator(lambda on: on or None)]
+
+
+def _one_or_several(corpora: Any) -> Any:
+    """Checks the value of `train`. A list of one corpus becomes that corpus, so that both give the same run."""
+    names = corpora if isinstance(corpora, list | tuple) else [corpora]
+    if not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise ValueError("takes a corpus's name or path, or [[A, B]] to train on several together")
+    return names[0] if len(names) == 1 else names
+
+
+Corpora = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
 
 
 class Settings(Strict):
@@ -47,7 +58,7 @@ class TrainedSettings(Settings):
     """The base class of the settings of a method that learns from a corpus. Such a method's `fit` is called.
 
     Attributes:
-        train: The training corpus, by name or path.
+        train: The training corpus, by name or path, or a list of corpora to train on together.
         train_limit: Trains on a random subset of this many instances. None means all of them.
         bag: Trains on the bootstrap sample with this number, for bagging. None means no resampling.
         seed: Seeds those two draws. It is left out of the run's id unless `uses_seed` returns True.
@@ -60,7 +71,7 @@ class TrainedSettings(Settings):
                 return True
     """
 
-    train: str = "semcor"
+    train: Corpora = "semcor"
     train_limit: PositiveInt | None = None
     bag: NonNegativeInt | None = None
     seed: NonNegativeInt = 1

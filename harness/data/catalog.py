@@ -11,11 +11,13 @@ from harness.core.files import digest
 from harness.core.locations import data_folder, existing_path
 from harness.data.cache import cached
 from harness.data.corpus import Corpus, Labelled
+from harness.data.examples import WORDNET_EXAMPLES, example_corpus
 from harness.data.formats.corpus_files import corpus_name, open_labelled, open_unlabelled
 from harness.data.formats.framework import DATA_SUFFIX
 from harness.data.formats.lexical_sample import read_nltk_senseval
 from harness.data.formats.nltk_packages import find_package, open_package, package_digest
 from harness.data.formats.semcor import read_semcor
+from harness.data.formats.tables import is_saved_dataset
 from harness.data.formats.wordnet import read_synsets, read_wordnet
 from harness.data.inventory import Inventory, Sense
 
@@ -91,6 +93,7 @@ def _sample(name: str) -> Labelled:
 
 CORPORA: dict[str, Callable[[str], Labelled]] = {
     "semcor": _semcor,
+    WORDNET_EXAMPLES: lambda name: example_corpus(load_wordnet(), name),
     **dict.fromkeys(FRAMEWORK_FILES | S3LS_FILES, _downloaded),
     **dict.fromkeys(("nltk-senseval-train", "nltk-senseval-test"), _nltk_senseval),
     **dict.fromkeys(("sample-train", "sample-dev", "sample-test"), _sample),
@@ -105,8 +108,8 @@ def locate(text: str, beside: Path = Path()) -> str:
     if text.strip().lower() in CORPORA:
         return text.strip().lower()
     path = existing_path(text, beside)
-    if path is None or not path.is_file():
-        other_forms = f", or the path of an existing X.jsonl, X{DATA_SUFFIX} or lexical-sample file"
+    if path is None or not (path.is_file() or is_saved_dataset(path)):
+        other_forms = f", or the path of an existing X.jsonl, X.csv, X{DATA_SUFFIX} or other corpus file"
         raise unknown("corpus", text, CORPORA, also=other_forms)
     return str(path)
 

@@ -135,6 +135,13 @@ class Corpus:
         """For a lexical sample, returns each instance's word as key files spell it. None for any other corpus."""
         return self.column("item").combine_chunks() if "item" in self.all_instances.column_names else None
 
+    def document_numbers(self) -> np.ndarray:
+        """For each sentence, a number for its document. No two corpora of a union share one."""
+        numbers = positions_in(self.sentences["document"], self.sentences["document"].unique())
+        if "part" in self.sentences.column_names:
+            return numbers + len(numbers) * self.sentences["part"].to_numpy()
+        return numbers
+
     def candidates(self, rule: CandidateRule = "lemma-pos") -> Candidates:
         """Returns each instance's candidate senses: those of its lemma and part of speech, or of its lemma alone."""
         return self.inventory.candidates(self.column("lemma"), self.column("pos"), rule)
@@ -165,6 +172,9 @@ class Labelled:
         gold: For each instance, the list of its correct sense keys, as an Arrow column.
         digest: A hash of the whole corpus with its gold.
         sense_map: Each sense's coarse sense, for a corpus that is also scored at the coarse grain.
+        parts: For a union of training corpora, each of them whole. In the union, a number and a slash stand before
+            each part's ids and document names.
+        keeps_size: True for a benchmark whose splits share sentences by design, so that these still count.
 
     Example:
         counts = collections.Counter(key for keys in train.gold.to_pylist() for key in keys)
@@ -175,6 +185,8 @@ class Labelled:
     gold: pa.ChunkedArray  # each instance's list of right sense keys
     digest: str  # of the whole corpus with its gold
     sense_map: Mapping[str, str] | None = None  # each sense's coarse sense, for a corpus that is scored both ways
+    parts: tuple["Labelled", ...] = ()
+    keeps_size: bool = False
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -182,6 +194,10 @@ class Labelled:
     def take(self, rows: np.ndarray) -> "Labelled":
         """Returns the subset with the instances at these positions."""
         return replace(self, corpus=self.corpus.take(rows), gold=self.gold.take(rows))
+
+    def corpora(self) -> tuple["Labelled", ...]:
+        """The parts of a union, or else this corpus alone."""
+        return self.parts or (self,)
 
     def with_senses_of(self, train: "Labelled") -> "Labelled":
         """Gives a corpus that has no inventory the senses of the training corpus. Any other is returned as it is.

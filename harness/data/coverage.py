@@ -17,6 +17,8 @@ def reachable(data: Labelled) -> np.ndarray:
 
 def coverage_notes(data: Labelled) -> list[str]:
     """Returns warnings about the instances that have no candidate, and those that have no correct one."""
+    if data.parts:
+        return [note for part in data.parts for note in coverage_notes(part.with_senses_of(data))]
     unlisted = data.corpus.candidates().counts == 0
     gaps = {
         "no candidate sense in the inventory": unlisted,

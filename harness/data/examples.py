@@ -9,16 +9,26 @@ from harness.data.inventory import Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.data.text import split_words
 
-_REVISION = 1
+WORDNET_EXAMPLES = "wordnet-examples"
+_REVISION = 2
 
 
-def example_corpus(inventory: Inventory) -> Labelled:
+def example_corpus(inventory: Inventory, name: str = "examples") -> Labelled:
     """Builds a labelled corpus from the inventory's example sentences.
 
-    An example that uses none of its synonyms is left out.
+    An example that uses none of its synonyms is left out. Each is a document of its own, since they are unrelated.
     """
     tables = cached("corpora", digest("examples", _REVISION, inventory.digest), lambda: _read(inventory))
-    return Labelled.from_tables("examples", tables, inventory)
+    return Labelled.from_tables(name, tables, inventory)
+
+
+def examples_beyond(train: Labelled) -> Labelled:
+    """The examples of a training corpus's inventory, less those that it holds because it was made from them."""
+    examples = example_corpus(train.corpus.inventory)
+    if all(part.digest != examples.digest for part in train.corpora()):
+        return examples
+    held = np.isin(examples.corpus.column("fingerprint").to_numpy(), train.corpus.column("fingerprint").to_numpy())
+    return examples.take(np.flatnonzero(~held))
 
 
 def _read(inventory: Inventory) -> Tables:
@@ -37,7 +47,7 @@ def _read(inventory: Inventory) -> Tables:
                 name = f"example{len(instances)}"
                 instances.append(Instance(name, len(sentences), start, *word))
                 gold[name] = [members[concept][word]]
-                sentences.append(Sentence("", [*words[:start], " ".join(words[start:end]), *words[end:]]))
+                sentences.append(Sentence(name, [*words[:start], " ".join(words[start:end]), *words[end:]]))
     return Labelled.tables(Corpus.tables(sentences, instances), gold)
 
 

@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 
 from harness.core import ragged
 from harness.data.corpus import Corpus, fingerprint
-from harness.data.inventory import positions_in
 
 ContextSentences = Annotated[Annotated[int, Field(ge=0, le=100)] | None, AfterValidator(lambda count: count or None)]
 
@@ -20,7 +19,7 @@ def windows(corpus: Corpus, each_side: int | None) -> tuple[np.ndarray, np.ndarr
     rows = np.arange(len(corpus.sentences))
     if not each_side or corpus.items() is not None:
         return rows, rows + 1
-    documents = positions_in(corpus.sentences["document"], corpus.sentences["document"].unique())
+    documents = corpus.document_numbers()
     bounds = np.flatnonzero(np.diff(documents, prepend=-1, append=-1))
     own = ragged.owners(bounds)
     return np.maximum(rows - each_side, bounds[own]), np.minimum(rows + each_side + 1, bounds[own + 1])

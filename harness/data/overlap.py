@@ -1,6 +1,6 @@
 """Which test instances a run has seen with their senses: in its training corpus, or in the inventory's texts."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ _SHORT_BYTES, _CHANCE_IN_DOCUMENT = 20, 0.1
 _CHANCE_IN_SAMPLE = 0.01
 
 
+class Overlap(NamedTuple):
+    """For each instance of a test set, whether it was seen, and what becomes of it."""
+
+    left_out: np.ndarray  # unless the grid says `overlap: keep`
+    tolerated: np.ndarray  # seen, and counted all the same, so that a benchmark keeps its official size
+
+
 class OverlapFinder:
     """Finds the test instances that a run has seen. It remembers its work, so each corpus's text is read once.
 
@@ -25,6 +32,18 @@ class OverlapFinder:
         self._texts: dict[str, list[str]] = {}
         self._hashes: dict[str, np.ndarray] = {}
         self._found: dict[tuple[str, str | None, Shown], np.ndarray] = {}
+
+    def find(self, test: Labelled, train: Labelled | None, shown: Shown) -> Overlap:
+        """Finds the seen instances of a whole test set, and decides which of them count.
+
+        A set that keeps its size may share sentences with the training corpus. If it shares instances beyond chance,
+        that is not the benchmark's own training split, and the usual rule applies.
+        """
+        seen = self.overlaps(test, train, shown)
+        none = np.zeros_like(seen)
+        if test.keeps_size and (train is None or self._copies(test, train).mean() <= _CHANCE_IN_SAMPLE):
+            return Overlap(none, seen)
+        return Overlap(seen, none)
 
     def overlaps(self, test: Labelled, train: Labelled | None, shown: Shown) -> np.ndarray:
         """For each instance of a whole test set, whether it was seen."""
@@ -51,16 +70,26 @@ class OverlapFinder:
     def _in_training(self, test: Labelled, train: Labelled) -> np.ndarray:
         """Marks copies and editions of training instances, and all of a document that is mostly shared."""
         corpus = test.corpus
-        tested, trained = self._sentence_hashes(corpus), self._sentence_hashes(train.corpus)
-        shared, sentence = np.isin(tested, trained), corpus.column("sentence").to_numpy()
+        trained = np.concatenate([self._sentence_hashes(part.corpus) for part in train.corpora()])
+        shared = np.isin(self._sentence_hashes(corpus), trained)
+        sentence = corpus.column("sentence").to_numpy()
         if not shared.any():
             return shared[sentence]
-        copies = _copies(test, train, np.isin(trained, tested))
+        copies = self._copies(test, train)
         if corpus.items() is None:
             copies = self._beyond_chance(corpus, copies | shared[sentence])
         elif copies.mean() <= _CHANCE_IN_SAMPLE:
             copies[:] = False
         return copies | (_share_of_document(corpus, shared) > 0.5)[sentence]
+
+    def _copies(self, test: Labelled, train: Labelled) -> np.ndarray:
+        """Marks the training instances. Editions are known by their ids, so each part of a union is searched alone."""
+        copies = np.zeros(len(test), dtype=bool)
+        for part in train.corpora():
+            shared = np.isin(self._sentence_hashes(part.corpus), self._sentence_hashes(test.corpus))
+            if shared.any():
+                copies |= _copies_in(test, part, shared)
+        return copies
 
     def _in_inventory(self, corpus: Corpus, inventory: Inventory, shown: Shown) -> np.ndarray:
         """Marks the instances whose sentence is in the gloss or in an example of a sense of their lemma."""
@@ -84,7 +113,7 @@ class OverlapFinder:
         return found & ~(rare & np.array([*map(_is_short, texts)]))[sentence]
 
 
-def _copies(test: Labelled, train: Labelled, shared_sentences: np.ndarray) -> np.ndarray:
+def _copies_in(test: Labelled, train: Labelled, shared_sentences: np.ndarray) -> np.ndarray:
     """For each test instance, whether it is a training instance. Only one with its sentence or its id can be."""
     same_id = positions_in(own_ids(train.corpus.column("id")), own_ids(test.corpus.column("id"))) >= 0
     near = train.take(np.flatnonzero(same_id | shared_sentences[train.corpus.column("sentence").to_numpy()]))
@@ -98,5 +127,5 @@ def _is_short(text: str) -> bool:
 
 def _share_of_document(corpus: Corpus, chosen: np.ndarray) -> np.ndarray:
     """For each sentence, the share of its document's sentences that are chosen."""
-    document = positions_in(corpus.sentences["document"], corpus.sentences["document"].unique())
+    document = corpus.document_numbers()
     return (np.bincount(document, weights=chosen) / np.bincount(document))[document]

@@ -17,13 +17,15 @@ from harness.data.identity import edition_ids, gold_hashes, instance_ids, with_r
 from harness.data.inventory import PARTS_OF_SPEECH, positions_in
 from harness.runs.analysis import SUBSETS, Measure
 
-_RELATIONS = ("seen_sense", "seen_word", "overlaps")
+# A column of only those references whose set keeps its official size: the instances that were seen, and still count.
+TOLERATED = "tolerated_overlap"
+_RELATIONS = ("seen_sense", "seen_word", "overlaps", TOLERATED)
 
 
 def merge_references(references: Sequence[pa.Table]) -> pa.Table:
     """Merge the members' references for one test set. An ensemble has seen whatever any member has seen."""
     table = references[0]
-    for name in _RELATIONS:
+    for name in (name for name in _RELATIONS if name in table.column_names):
         either = np.any([reference[name].to_numpy() for reference in references], axis=0)
         table = table.set_column(table.column_names.index(name), name, pa.array(either))
     return table
@@ -50,7 +52,7 @@ class CountedInstances:
         `keep_dev`, and instances that were seen in training only with `keep_overlap`.
         """
         references = list(sets.values())
-        table = pa.concat_tables(references).combine_chunks()
+        table = pa.concat_tables(references, promote_options="default").combine_chunks()
         ids = instance_ids([*references, *dev])
         gold = list(map(gold_hashes, references))
         instances = np.concatenate(ids[: len(sets)])
@@ -74,6 +76,11 @@ class CountedInstances:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def tolerated(self) -> int:
+        """How many of those that count were seen in training, in a set that keeps its official size."""
+        return pc.sum(self.table[TOLERATED], min_count=0).as_py() if TOLERATED in self.table.column_names else 0
 
     @cached_property
     def subsets(self) -> dict[str, np.ndarray]:

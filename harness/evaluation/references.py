@@ -14,6 +14,7 @@ from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
 from harness.data.overlap import OverlapFinder
 from harness.data.subsets import Selection
+from harness.evaluation.outcomes import TOLERATED
 from harness.methods.baselines import sense_frequencies
 from harness.methods.loading import class_of
 from harness.planning.entries import grouped
@@ -33,7 +34,8 @@ def has_reference_columns(table: pa.Table) -> bool:
     """Whether a table has a reference's columns and types. The text hashes are optional, as version 0.2 has none."""
     types = dict(zip(table.column_names, table.schema.types, strict=True))
     hashes = [types.get(name, pa.int64()) == pa.int64() for name in TEXT_HASHES]
-    return all(hashes) and all(types.get(name) == kind for name, kind in _COLUMNS.items())
+    tolerated = types.get(TOLERATED, pa.bool_()) == pa.bool_()
+    return all(hashes) and tolerated and all(types.get(name) == kind for name, kind in _COLUMNS.items())
 
 
 def save_references(sweep: Sweep, results: Results) -> None:
@@ -51,8 +53,9 @@ def build_reference(run: Run, test: TestSet, finder: OverlapFinder) -> pa.Table:
     selection = Selection.of(run.settings)
     trained_on = None if train is None else selection.for_training(train)
     tested = selection.for_testing(whole)
-    overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
-    return reference(tested, trained_on, overlaps[tested.corpus.whole_rows()])
+    overlap, rows = finder.find(whole, train, class_of(run).shown_texts(run.settings)), tested.corpus.whole_rows()
+    table = reference(tested, trained_on, overlap.left_out[rows])
+    return table.append_column(TOLERATED, [overlap.tolerated[rows]]) if whole.keeps_size else table
 
 
 def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> pa.Table:

@@ -126,7 +126,7 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
             for values in itertools.product(*axes.values()):
                 settings = validate(model, dict(zip(axes, values, strict=True)), path, method.name)
                 sources = {
-                    key: _look_up(find, path, key, text)
+                    key: _look_up_all(find, path, key, text)
                     for key, find in finders.items()
                     if (text := getattr(settings, key, None))
                 }
@@ -139,6 +139,13 @@ def _look_up(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
         return find(text)
     except InputError as error:
         raise InputError(f"{place_of(path, key, text)}: {error}") from error
+
+
+def _look_up_all(find: Callable[[Any], Any], path: Path, key: str, value: Any) -> Any:
+    """Like `_look_up`, but also for the several corpora of a union. They are sorted, as their order has no effect."""
+    if isinstance(value, tuple):
+        return tuple(sorted(_look_up(find, path, key, text) for text in value))
+    return _look_up(find, path, key, value)
 
 
 def _blocks(grid: Grid, path: Path) -> Iterator[dict[str, list[Any]]]:

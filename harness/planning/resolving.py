@@ -1,5 +1,6 @@
 """From a grid to its runs: reading what it names, checking it, and giving each run its id."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.data.catalog import CORPORA, corpus_name, load
+from harness.data.corpus import Labelled
 from harness.data.coverage import check_inventory
+from harness.data.examples import WORDNET_EXAMPLES
 from harness.data.inventory import CandidateRule
 from harness.data.overlap import Shown
 from harness.data.subsets import Selection, check_words
+from harness.data.unions import Sources, load_union, sources_of, union_name
 from harness.encoders.locate import encoder_version
 from harness.methods.answers import check_answers
 from harness.methods.cross_encoder.methods import PairSettings
@@ -24,6 +28,7 @@ from harness.planning.grid import Grid, Request, Trial, expand
 from harness.runs.analysis import POOLED
 from harness.runs.filters import listed
 from harness.runs.spec import ANSWERS, CODE, CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, TestSet, run_id
+from harness.text.glosses import shown_by
 
 _REFERENCE_REVISION = 3  # raise it when a reference gains a column, or one is worked out differently
 
@@ -58,7 +63,9 @@ class _Resolver:
     def __init__(self) -> None:
         self._named: dict[str, tuple[str, str]] = {}
         self._methods: dict[str, tuple[str, ...]] = {}
-        self._corpus = cache(load)
+        self._single_corpus = cache(load)
+        self._union = cache(lambda sources: load_union(sources, self._single_corpus))
+        self._warn = cache(logging.getLogger("harness").warning)
         self._encoders = EncoderChecks()
         self._file_version = cache(lambda cls, source: cls.file_version(Path(source)))
         self._check_pairs = cache(self._check_pair_count)
@@ -81,14 +88,16 @@ class _Resolver:
         self._check_name(method.name, inputs)
         selection = Selection.of(settings)
         for _, source in _given(settings, CORPUS_SETTINGS):
-            self._check_words(source, selection.words)
-        sources = [*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))]
+            self._check_words(sources_of(source), selection.words)
+        train = sources_of(settings.get("train"))
+        sources = [*request.tests, *train, *sources_of(settings.get("dev"))]
+        self._note_examples(train, settings)
         self._check_senses(method, settings, sources)
         self._check_pos(method, settings, sources)
         if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
-            self._check_pairs(pairs.train, selection, pairs.candidates, pairs.alpha)
+            self._check_pairs(train, selection, pairs.candidates, pairs.alpha)
         for source in sources:
-            self._check_inventory(source, settings.get("train"), selection.words)
+            self._check_inventory(source, train, selection.words)
         seen = inputs.get("train"), cls.shown_texts(settings)
         return Run(
             id=run_id(method.name, cls.revision, settings, inputs),
@@ -113,12 +122,25 @@ class _Resolver:
 
     def counts(self, runs: Iterable[Run]) -> dict[str, dict[str, int]]:
         """Counts the instances of each corpus that the runs use, by part of speech."""
-        sources: list[str | None] = []
+        sources: list[tuple[str, ...]] = []
         for run in runs:
-            sources += [run.settings.get("train"), *(test.source for test in run.scored_sets())]
-        return {corpus_name(each): self._corpus(each).corpus.counts() for each in dict.fromkeys(sources) if each}
+            train = run.train_sources()
+            sources += [train, *((source,) for source in (*train, *(test.source for test in run.scored_sets())))]
+        return {union_name(each): self._corpus(each).corpus.counts() for each in dict.fromkeys(sources) if each}
 
-    def _check_pair_count(self, source: str, selection: Selection, rule: CandidateRule, alpha: float) -> None:
+    def _corpus(self, sources: Sources) -> Labelled:
+        return self._union(sources_of(sources))
+
+    def _note_examples(self, train: Sequence[str], settings: dict[str, Any]) -> None:
+        """Warns of a run whose training sentences stand in the glosses that it is to choose among."""
+        gloss = settings.get("gloss")
+        if WORDNET_EXAMPLES in train and isinstance(gloss, str) and shown_by(gloss) == "glosses and examples":
+            self._warn(
+                f"With `gloss: {gloss}`, each sentence of {WORDNET_EXAMPLES} is a part of its own gold gloss,"
+                " so a model can learn to match the text in place of the sense."
+            )
+
+    def _check_pair_count(self, source: Sources, selection: Selection, rule: CandidateRule, alpha: float) -> None:
         check_pair_count(selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha)
 
     def _check_name(self, name: str, inputs: dict[str, str]) -> None:
@@ -136,10 +158,11 @@ class _Resolver:
             if needs_dictionary and not len(self._corpus(source).corpus.inventory):
                 raise InputError(
                     f"{method.name} needs a dictionary of senses, and {corpus_name(source)} has none. Put"
-                    " X.dictionary.xml beside the lexical-sample file X, or use a method such as mfs or knn."
+                    " X.dictionary.xml beside the lexical-sample file X, or senses.txt above FEWS's folders,"
+                    " or use a method such as mfs or knn."
                 )
 
-    def _check_gold(self, source: str, train: str | None, words: tuple[str, ...] | None) -> None:
+    def _check_gold(self, source: str, train: Sources, words: tuple[str, ...] | None) -> None:
         """Refuses a corpus whose gold keys are not from its inventory."""
         data = self._corpus(source)
         if source not in CORPORA or not len(data.corpus.inventory):

@@ -28,7 +28,7 @@ def prepare(runs: Iterable[Run], results: Results) -> None:
     """Does the downloads and builds the caches that these runs need."""
     done, checked = set(), set()
     for run in runs:
-        sources = [test.source for test in run.scored_sets()] + [run.settings.get("train")]
+        sources = [test.source for test in run.scored_sets()] + [run.train_sources()]
         needs = (run.method, *sources, *run.inputs.values(), run.settings.get("candidates"))
         if needs not in done:
             done.add(needs)

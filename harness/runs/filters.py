@@ -79,7 +79,9 @@ def is_value(key: str, wanted: Any, value: Any) -> bool:
             return False
     wanted, value = str(wanted).lower(), str(value).lower()
     if key in _SOURCES:
-        return wanted in (value, PurePath(value).name) or corpus_name(wanted) == value
+        # The corpora of a union may be named in any order.
+        same_parts = sorted(map(corpus_name, wanted.split("+"))) == sorted(value.split("+"))
+        return wanted in (value, PurePath(value).name) or corpus_name(wanted) == value or same_parts
     return (wanted.rpartition(":")[2] if key == "method" else wanted) == value
 
 

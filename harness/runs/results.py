@@ -16,9 +16,9 @@ from harness.core.errors import InputError, unknown
 from harness.core.files import atomic, read_json, read_json_lines, write_json, write_text
 from harness.core.shared_files import afresh, refresh_folder
 from harness.runs.scores import ScoreKind, Scores, stored_kind
-from harness.runs.spec import Origin, Run, Sweep, TestSet
+from harness.runs.spec import Origin, Run, Sweep, TestSet, format_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read
 _ORIGIN = ".grid.json"
 
 
@@ -96,7 +96,7 @@ class RunFolder:
         """Writes `run.json`, unless it exists."""
         path = self.path / "run.json"
         if read_versioned(path) is None:
-            write_json(path, {"format": FORMAT_VERSION} | run.model_dump(mode="json", exclude={"tests", "dev"}))
+            write_json(path, {"format": format_of([run])} | run.model_dump(mode="json", exclude={"tests", "dev"}))
 
     def read_run(self) -> Run | None:
         """Reads `run.json`, if it exists. The run has no test sets, since those belong to sweeps."""
@@ -238,7 +238,7 @@ class Results:
         return sorted(folder.name for folder in self.path.glob("*/") if afresh(folder / "sweep.json").is_file())
 
     def write_sweep(self, sweep: Sweep) -> None:
-        content = {"format": FORMAT_VERSION} | sweep.model_dump(mode="json")
+        content = {"format": format_of(sweep.runs)} | sweep.model_dump(mode="json")
         write_text(self.sweep_path(sweep.name), json.dumps(content))
         if sweep.origin:
             write_json(self.sweep_folder(sweep.name) / _ORIGIN, sweep.origin.model_dump())

@@ -1,6 +1,7 @@
 """Runs and sweeps, resolved: every input is pinned by its content, and every run has its id."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
@@ -8,9 +9,10 @@ from pydantic import Field
 from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.core.yaml_models import Strict
-from harness.data.catalog import corpus_name, load
+from harness.data.catalog import load
 from harness.data.corpus import Labelled
 from harness.data.subsets import Selection
+from harness.data.unions import load_union, sources_of, union_name
 from harness.encoders.locate import encoder_name
 from harness.runs.analysis import Analysis
 
@@ -46,9 +48,13 @@ class Run(Strict):
         """The test sets, and then the dev set if it is not among them."""
         return self.tests if self.dev is None or self.dev in self.tests else (*self.tests, self.dev)
 
+    def train_sources(self) -> tuple[str, ...]:
+        """The corpora that the run trains on: none, one, or the parts of a union."""
+        return sources_of(self.settings.get("train"))
+
     def named_settings(self) -> dict[str, Any]:
         """The method and settings as reports show them, with no paths."""
-        namers = dict.fromkeys(CORPUS_SETTINGS, corpus_name) | dict.fromkeys(ENCODER_SETTINGS, encoder_name)
+        namers = dict.fromkeys(CORPUS_SETTINGS, union_name) | dict.fromkeys(ENCODER_SETTINGS, encoder_name)
         named = {key: namers.get(key, os.path.basename)(self.settings[key]) for key in self.inputs if key != HEAD}
         shown = {"method": self.method} | self.settings | named
         return {key: value for key, value in shown.items() if key not in (CODE, ANSWERS)}
@@ -57,9 +63,10 @@ class Run(Strict):
         """Loads the whole corpus that the setting `train` or `dev` names, and refuses one that has changed."""
         if not self.settings.get(setting):
             return None
-        data = load(self.settings[setting])
+        data = load_union(self.settings[setting], load)
         if data.digest != self.inputs[setting]:
-            raise InputError(f"{self.settings[setting]} has changed since the sweep was planned. Sweep again.")
+            sources = " or ".join(sources_of(self.settings[setting]))
+            raise InputError(f"{sources} has changed since the sweep was planned. Sweep again.")
         return data.with_senses_of(data) if setting == "train" else self._with_senses(data)
 
     def load_test(self, test: TestSet) -> Labelled:
@@ -98,6 +105,14 @@ class Sweep(Strict):
     analysis: Analysis
     counts: dict[str, dict[str, int]] = {}  # noqa: RUF012  # each corpus's instances, by part of speech
     test_order: tuple[str, ...] = ()  # the test sets' names as the grid first lists them
+
+
+def format_of(runs: Iterable[Run]) -> int:
+    """The `format` number of a file that holds these runs: 2 if one trains on a union, and otherwise 1.
+
+    It is the lowest that fits, so that older versions still open whatever they can read.
+    """
+    return 2 if any(len(run.train_sources()) > 1 for run in runs) else 1
 
 
 def run_id(method: str, revision: int, settings: dict[str, Any], inputs: dict[str, str]) -> str:

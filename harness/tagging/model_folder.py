@@ -22,8 +22,7 @@ from harness.runs.results import RunFolder, read_parquet, write_parquet
 from harness.runs.spec import CODE, ENCODER_SETTINGS, Run
 from harness.tagging.model import Member, Model
 
-FORMAT_VERSION = 2
-_FORMAT_WITHOUT_CODE = 1
+FORMAT_VERSION = 3  # the newest that can be read
 MANIFEST = "model.json"
 # A user's class that changes only these differs from its base in training alone.
 _TRAINING_ONLY = {"loss", "Settings", "revision"}
@@ -54,7 +53,14 @@ def write_model(model: Model, card: str, folder: Path) -> None:
         write_text(folder / "inventory" / "LICENSE", model.inventory.licence)
     write_text(folder / "README.md", card)
     manifest = {"members": members, "combine": model.rule, "inventory": model.inventory.digest}
-    write_json(folder / MANIFEST, {"format": FORMAT_VERSION if needs_code(model) else _FORMAT_WITHOUT_CODE} | manifest)
+    write_json(folder / MANIFEST, {"format": _format(model)} | manifest)
+
+
+def _format(model: Model) -> int:
+    """The lowest format that can hold the model, so that older versions still open whatever they can read."""
+    if any(len(member.run.train_sources()) > 1 for member in model.members):
+        return 3
+    return 2 if needs_code(model) else 1
 
 
 def read_model(folder: Path, execution: Execution, *, trust_code: bool = False) -> Model:

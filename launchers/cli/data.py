@@ -1,5 +1,6 @@
 """`wsd data`: getting the corpora, and counting what they hold."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from launchers.cli import options
 from launchers.terminal import messages, print_json, print_table
 
-app = typer.Typer(help="Get and inspect corpora.", no_args_is_help=True)
+app = typer.Typer(help="Get, inspect and export corpora.", no_args_is_help=True)
 
 
 @app.command()
@@ -59,3 +60,17 @@ def stats(
     else:
         rows = ([name, *(f"{count:,}" for count in row.values())] for name, row in counts.items())
         print_table(["corpus", "total", *PARTS_OF_SPEECH], rows)
+
+
+@app.command()
+def export(
+    corpus: Annotated[str, typer.Argument(help="A corpus's name or path.")],
+    file: Annotated[
+        Path, typer.Argument(help="X.jsonl, X.jsonl.gz, X.csv, X.tsv or X.parquet. With no suffix, a saved dataset.")
+    ],
+) -> None:
+    """Write a corpus as a table, with its senses beside it unless they are WordNet's."""
+    from harness.data.exporting import export_corpus
+
+    for path in export_corpus(corpus, file):
+        messages.print(f"Wrote {path}")

@@ -47,9 +47,14 @@ def predict(
 def _is_corpus(file: str) -> bool:
     from harness.data.catalog import CORPORA
     from harness.data.formats.corpus_files import is_corpus_file
+    from harness.data.formats.tables import is_saved_dataset
 
     path = Path(file)
-    return is_corpus_file(path, first_signs=("<",)) if path.is_file() else file.lower() in CORPORA
+    return (
+        is_corpus_file(path, first_signs=("<",))
+        if path.is_file()
+        else file.lower() in CORPORA or is_saved_dataset(path)
+    )
 
 
 def _lines(file: str) -> list[str]:

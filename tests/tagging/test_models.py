@@ -127,6 +127,6 @@ def test_what_cannot_be_used_is_refused_and_nothing_is_left(results, tmp_path):
     (tmp_path / "model/members/0/weights/model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="not a whole model folder"):
         api.load(tmp_path / "model")
-    (tmp_path / "model/model.json").write_text('{"format": 3}')
+    (tmp_path / "model/model.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="newer"):
         api.load(tmp_path / "model")

@@ -150,7 +150,7 @@ DAMAGE = {
     "name or digest is malformed": lambda run, sweep: edit(sweep, '"name": "held-out"', '"name": "../held-out"'),
     "none of the names": lambda run, sweep: edit(sweep, '"name": "study"', '"name": "../study"'),
     "it is a link": lambda run, sweep: link(run.path / "provenance.json"),
-    "newer wsd-harness": lambda run, sweep: edit(run.path / "run.json", '"format": 1', '"format": 2'),
+    "newer wsd-harness": lambda run, sweep: edit(run.path / "run.json", '"format": 1', '"format": 99'),
     "provenance.json cannot be used": lambda run, sweep: run.update_provenance({"train_seconds": "long"}),
     "sweep.json cannot be used": lambda run, sweep: sweep.write_text("[]"),
     "parquet cannot be used": lambda run, sweep: os.truncate(next(run.scores.iterdir()), 100),

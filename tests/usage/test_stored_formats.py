@@ -44,7 +44,7 @@ def test_format_1_opens_and_gives_the_figures_that_it_gave(command):
 @pytest.mark.parametrize("file", ["kept/sweep.json", "runs/mfs-f20e911eb536/run.json"])
 def test_a_newer_format_is_refused_by_every_command(command, file):
     path = Path("results", file)
-    path.write_text(newer := path.read_text().replace('"format": 1', '"format": 2, "novelty": true'))
+    path.write_text(newer := path.read_text().replace('"format": 1', '"format": 99, "novelty": true'))
     lines = "plan grid.yaml, sweep grid.yaml, status, logs, cancel, report kept, compare mfs first-sense, clean --yes"
     for line in [*lines.split(", "), "export kept release", "import results --results other"]:
         assert "newer wsd-harness" in command(*line.split(), status=2).err, line

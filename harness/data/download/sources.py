@@ -67,6 +67,7 @@ def _by_name() -> dict[str, list[Download]]:
     sums = {Path(path): sha256 for sha256, path in map(str.split, lines)}
     wordnet = _nltk("wordnet")
     known: dict[str, list[Download]] = {"wordnet": [wordnet]} | {name: [] for name in CORPORA}
+    known["wordnet-examples"] = [wordnet]
     known["semcor"] = [wordnet, _nltk("semcor")]
     known["nltk-senseval-train"] = known["nltk-senseval-test"] = [_nltk("senseval")]
     for name, data in FRAMEWORK_FILES.items():

@@ -1,11 +1,16 @@
-"""Reading members of zip and tar archives. Nothing is unpacked by its own path, and nothing past the limits."""
+"""Reading gzipped files and zip and tar archives. Nothing is unpacked by its own path, and nothing past the limits."""
 
+import gzip
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from harness.core.errors import InputError
+
+MAX_GZIP_BYTES = 2**30  # of one gzipped file's content, which is read into memory
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_MEMBERS = 100_000
 
@@ -15,6 +20,18 @@ class TooLarge(Exception):
 
     def __str__(self) -> str:
         return f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes or {MAX_MEMBERS:,} files"
+
+
+def read_gzip(file: Path) -> bytes:
+    """Unpacks a user's gzipped file, after measuring it without keeping any of it."""
+    try:
+        with gzip.open(file) as content:
+            if content.seek(MAX_GZIP_BYTES + 1) > MAX_GZIP_BYTES:
+                raise InputError(f"{file} unpacks to more than the limit of {MAX_GZIP_BYTES:,} bytes. Unpack it first.")
+            content.seek(0)
+            return content.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{file} is not a whole gzip file: {error}.") from error
 
 
 def open_zip(file: Path) -> zipfile.ZipFile:

@@ -1,6 +1,5 @@
-"""A user's own inventory: JSON Lines with a sense of a lemma on each line."""
+"""A user's own inventory: JSON Lines or another table, with a sense of a lemma in each row."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,20 +11,36 @@ from harness.core.locations import companion
 from harness.data.cache import Tables
 from harness.data.concepts import Concept, Concepts
 from harness.data.corpus import word_name
-from harness.data.formats.json_lines import as_id, read_records
 from harness.data.formats.keys import QUALIFIER
+from harness.data.formats.records import BadRow, Fields, Record, as_id, read_records
+from harness.data.formats.tables import JSONL_SUFFIX, open_table, table_suffix
 from harness.data.inventory import Inventory, Sense
 from harness.data.text import as_lemma
 
 SENSES_FILE = "senses.jsonl"
-_FIELDS = ("lemma", "sense", "gloss", "pos", "synonyms", "examples")
-_ALIASES = {"sense_id": "sense", "id": "sense", "definition": "gloss"}
+_FIELDS = Fields(
+    ("lemma", "sense", "gloss", "pos", "synonyms", "examples"),
+    {"sense_id": "sense", "id": "sense", "definition": "gloss"},
+)
 
 
-class _Line(NamedTuple):
+class ListedSense(NamedTuple):
+    """A sense with what else its file says about it."""
+
     sense: Sense
     synonyms: list[str]
     examples: list[str]
+
+
+def _file_names(data: Path) -> list[str]:
+    """The names that a corpus's inventory may have: it is in the corpus's own format, or in JSON Lines."""
+    return [f"senses{table_suffix(data) or JSONL_SUFFIX}", SENSES_FILE]
+
+
+def check_corpus_name(data: Path) -> None:
+    """Refuses a corpus that is named as an inventory is, and would be taken for its own."""
+    if f".{data.name}".lower().endswith(f".{_file_names(data)[0]}"):
+        raise InputError(f"{data} is named as an inventory of senses, and a corpus needs another name.")
 
 
 def senses_path(data: Path) -> Path | None:
@@ -33,13 +48,32 @@ def senses_path(data: Path) -> Path | None:
 
     `A.test.jsonl` takes `A.test.senses.jsonl`, or `A.senses.jsonl`, or the folder's `senses.jsonl`.
     """
-    shared = data.with_name(SENSES_FILE)
-    return companion(data, f".{SENSES_FILE}") or (shared if shared.is_file() else None)
+    names = _file_names(data)
+    options = [*(companion(data, f".{name}") for name in names), *map(data.with_name, names)]
+    found = [path for path in options if path and path.is_file()]
+    return max(found, key=lambda path: path.name.rindex("senses"), default=None)
 
 
 def read_senses(path: Path) -> Tables:
     """Reads a senses file into the tables of an inventory and of its concepts."""
-    lines = _with_distinct_keys(list(_lines(path)))
+    lines: list[ListedSense] = []
+    places: dict[tuple[str, str, str], str] = {}
+    spellings: dict[str, str] = {}
+
+    def add(record: Record) -> None:
+        sense = Sense(as_id(record.text("sense")), as_lemma(record.text("lemma")), record.pos(), record.text("gloss"))
+        if (first := places.setdefault(sense[:3], record.place)) != record.place:
+            raise BadRow(f"sense '{sense.key}' of '{sense.lemma}' is repeated from {first}")
+        if (spelt := spellings.setdefault(sense.key.lower(), sense.key)) != sense.key:
+            raise BadRow(f"the senses '{sense.key}' and '{spelt}' differ only in letter case. Rename one")
+        lines.append(ListedSense(sense, record.texts("synonyms"), record.texts("examples")))
+
+    read_records(open_table(path, _FIELDS), _FIELDS, add)
+    return sense_tables(path, _with_distinct_keys(lines))
+
+
+def sense_tables(path: Path, lines: list[ListedSense]) -> Tables:
+    """Builds the tables of an inventory and of its concepts, from the senses that the file `path` lists."""
     if not lines:
         raise InputError(f"{path} holds no sense.")
     tables = Inventory.tables(line.sense for line in lines)
@@ -50,19 +84,7 @@ def read_senses(path: Path) -> Tables:
     return tables | {"facts": pa.table({"digest": [content]})}
 
 
-def _lines(path: Path) -> Iterator[_Line]:
-    first_lines: dict[tuple[str, str, str], int] = {}
-    spellings: dict[str, str] = {}
-    for record in read_records(path, _FIELDS, _ALIASES):
-        sense = Sense(as_id(record.text("sense")), as_lemma(record.text("lemma")), record.pos(), record.text("gloss"))
-        if (first := first_lines.setdefault(sense[:3], record.line)) != record.line:
-            raise record.fault(f"sense '{sense.key}' of '{sense.lemma}' is repeated from line {first}")
-        if (spelt := spellings.setdefault(sense.key.lower(), sense.key)) != sense.key:
-            raise record.fault(f"the senses '{sense.key}' and '{spelt}' differ only in letter case. Rename one")
-        yield _Line(sense, record.texts("synonyms"), record.texts("examples"))
-
-
-def _with_distinct_keys(lines: list[_Line]) -> list[_Line]:
+def _with_distinct_keys(lines: list[ListedSense]) -> list[ListedSense]:
     """Puts each key's word in front of it if ids such as 1 and 2 start again for each word.
 
     Figures count by key, so different senses must not share one.
@@ -76,9 +98,9 @@ def _with_distinct_keys(lines: list[_Line]) -> list[_Line]:
     ]
 
 
-def _concepts(lines: list[_Line]) -> dict[str, Concept]:
+def _concepts(lines: list[ListedSense]) -> dict[str, Concept]:
     """Makes a concept for each key. Lemmas that share a key are synonyms."""
-    sharing: dict[str, list[_Line]] = {}
+    sharing: dict[str, list[ListedSense]] = {}
     for line in lines:
         sharing.setdefault(line.sense.key, []).append(line)
     return {

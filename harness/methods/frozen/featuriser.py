@@ -147,7 +147,7 @@ def _standardised(vectors: Vectors, mean: np.ndarray, scale: np.ndarray) -> Iter
 def _documents(corpus: Corpus) -> np.ndarray:
     """A number for each instance, shared by those that are left out together."""
     sentences = corpus.column("sentence").to_numpy()
-    names = corpus.sentences["document"].take(sentences)
+    names = pa.array(corpus.document_numbers()[sentences])
     known = names.unique()
     return positions_in(names, known) if len(known) >= _FEWEST_DOCUMENTS else sentences
 

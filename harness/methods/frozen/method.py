@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 from harness.core import ragged
 from harness.core.errors import Interrupted
 from harness.data.corpus import Corpus, Labelled
-from harness.data.examples import example_corpus
+from harness.data.examples import example_corpus, examples_beyond
 from harness.data.inventory import Candidates
 from harness.data.overlap import Shown
 from harness.encoders.architectures import Reads
@@ -85,7 +85,7 @@ class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
         examples = train.take(np.zeros(0, np.int64))
         if self.settings.train_on_examples:
             # Only of the training data's words, whose glosses are needed anyway.
-            examples = example_corpus(train.corpus.inventory)
+            examples = examples_beyond(train)
             theirs, ours = (data.corpus.candidates(rule) for data in (examples, train))
             examples = examples.take(np.unique(theirs.instances[np.isin(theirs.senses, ours.senses)]))
         with self._stopping_together():

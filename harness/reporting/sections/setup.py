@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.data.catalog import corpus_name
 from harness.data.inventory import PARTS_OF_SPEECH
 from harness.evaluation.study import Study
 from harness.methods.cross_encoder.resampling import pairs_drawn
@@ -28,8 +29,10 @@ def setup(study: Study) -> Section:
 
 def _corpora(study: Study) -> list[Block]:
     published = {name: counts for paper in study.analysis.published for name, counts in paper.counts.items()}
+    unions = [run.train_sources() for run in study.sweep.runs if len(run.train_sources()) > 1]
     uses: dict[str, set[Any]] = {
         "train": {entry.run.named_settings().get("train") for entry in study.runs},
+        "part of train": {corpus_name(source) for union in unions for source in union},
         "dev": {run.dev.name for run in study.sweep.runs if run.dev},
         "test": {test.name for run in study.sweep.runs for test in run.tests},
     }

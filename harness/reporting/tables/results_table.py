@@ -108,6 +108,11 @@ class ResultsTable:
         return f"Unanswered instances stay in n, and lower recall and F1: up to {counts}."
 
     def _overlap_mark(self, point: Measured) -> str:
+        if tolerated := max((outcome.counted.tolerated for outcome in point.stats.outcomes), default=0):
+            self._note(
+                f"{point.coordinates['dataset']}: the sentences of {tolerated:,} instances also occur in the training"
+                " data or in a gloss. They count, so that the set keeps its official size."
+            )
         count = max((outcome.counted.overlapping for outcome in point.stats.outcomes), default=0)
         if not count:
             return ""

@@ -8,8 +8,8 @@ from harness.core.errors import InputError
 from harness.core.files import atomic, file_digest, new_folder, write_json, write_text
 from harness.planning.grid import Overrides
 from harness.runs.key_files import write_keys
-from harness.runs.results import FORMAT_VERSION, Results, RunFolder
-from harness.runs.spec import CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep
+from harness.runs.results import Results, RunFolder
+from harness.runs.spec import CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, format_of
 from launchers.publishing import refresh_report
 from launchers.sweeps.opening import open_edited
 from launchers.sweeps.releases.portable import portable, portable_provenance
@@ -97,7 +97,7 @@ def _describe(sweep: Sweep, finished: list[Run], results: Results) -> dict[str, 
             packages.setdefault(package, set()).update([version] if version else [])
     done = {run.id for run in finished}
     return {
-        "format": FORMAT_VERSION,
+        "format": format_of(sweep.runs),
         "sweep": sweep.name,
         "runs": [run.id for run in finished],
         "unfinished": [run.id for run in sweep.runs if run.id not in done],

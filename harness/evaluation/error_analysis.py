@@ -228,8 +228,8 @@ def load_text(entry: Entry, dataset: str) -> Corpus:
     test = source.test(dataset)
     assert test is not None
     need = f"Results hold no text, so the errors on {dataset} need its corpus as it was when the runs were scored."
-    # Unlike `Path.is_file`, this does not raise for a file in a colleague's closed folder.
-    if test.source not in CORPORA and not os.path.isfile(test.source):  # noqa: PTH113
+    # Unlike `Path.exists`, this does not raise for a file in a colleague's closed folder.
+    if test.source not in CORPORA and not os.path.exists(test.source):  # noqa: PTH110
         raise CorpusUnavailable(
             f"{need} {test.source} is not there. If it has moved, run `wsd sweep` on the grid again."
         )

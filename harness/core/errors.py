@@ -30,6 +30,10 @@ class InputError(Exception):
     """
 
 
+class MissingData(InputError):
+    """Raised for a corpus or inventory that `wsd data fetch` has yet to get."""
+
+
 class Interrupted(Exception):
     """Raised by a run that was asked to stop, once it has saved what it needs to continue."""
 

@@ -4,14 +4,15 @@ import numpy as np
 
 from harness.core import ragged
 from harness.core.errors import InputError
-from harness.data.corpus import Labelled
+from harness.data.corpus import Corpus, Labelled
+from harness.data.inventory import CandidateRule
 
 _LEAST_REACHABLE = 0.1  # an inventory for other data may still fit a few instances by chance
 
 
-def reachable(data: Labelled) -> np.ndarray:
+def reachable(data: Labelled, rule: CandidateRule = "lemma-pos") -> np.ndarray:
     """For each instance, whether any of its candidates is right."""
-    candidates = data.corpus.candidates()
+    candidates = data.corpus.candidates(rule)
     return ragged.first_true(data.is_gold(candidates), candidates.offsets) >= 0
 
 
@@ -38,9 +39,16 @@ def check_inventory(data: Labelled, source: str) -> None:
     if len(data) and 1 - missed.mean() < _LEAST_REACHABLE:
         raise InputError(
             f"{source}: in {missed.sum():,} of {len(data):,} instances the inventory lists no gold sense for the word,"
-            f" such as {_example(data, missed)}. An X.data.xml corpus needs WordNet 3.0's sense keys. Other senses"
-            " need senses.jsonl beside a JSON Lines corpus, or a lexical sample's own dictionary."
+            f" such as {_example(data, missed)}. An X.data.xml corpus needs WordNet 3.0's sense keys, unless the grid's"
+            " `inventory` names others. Other senses need senses.jsonl beside a JSON Lines corpus, or a lexical"
+            " sample's own dictionary."
         )
+
+
+def has_glosses(corpus: Corpus) -> bool:
+    """Whether at least half of the corpus's candidates have a gloss."""
+    glosses = corpus.inventory.senses["gloss"].take(np.unique(corpus.candidates().senses)).to_pylist()
+    return 2 * glosses.count("") <= len(glosses)
 
 
 def _example(data: Labelled, chosen: np.ndarray) -> str:

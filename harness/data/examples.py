@@ -30,6 +30,8 @@ def _read(inventory: Inventory) -> Tables:
     instances: list[Instance] = []
     gold = {}
     for concept, examples in enumerate(concepts.table["examples"].to_pylist()):
+        if concept not in members:  # an inventory that is mapped to WordNet has no word for some concepts
+            continue
         for example in examples:
             words = [word.text for word in split_words(example)]
             if found := _find(words, members[concept], lemmatiser):

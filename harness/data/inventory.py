@@ -74,6 +74,8 @@ class Inventory:
         keys: The `key` column, as one array.
         concepts: Synonyms, examples and relations. Few methods need them, so `read_concepts` loads them on first use.
         licence: A notice that must go with any copy.
+        keys_are_concepts: True if a key names a concept that synonyms and other languages share, as in XL-WSD.
+        links: For an inventory that is mapped to WordNet, the WordNet `concept` of each `key` of either. Else None.
 
     Example:
         glosses = corpus.inventory.senses["gloss"].take(corpus.candidates().senses).to_pylist()
@@ -83,6 +85,8 @@ class Inventory:
     senses: pa.Table  # the fields of Sense; a lemma's rows are together, by part of speech and then sense order
     read_concepts: Callable[[], Tables] | None = field(default=None, compare=False)  # few methods need them
     licence: str = ""  # a notice that must go with any copy
+    keys_are_concepts: bool = False
+    links: pa.Table | None = field(default=None, compare=False)
 
     @staticmethod
     def tables(senses: Iterable[Sense]) -> Tables:

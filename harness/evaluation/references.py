@@ -14,6 +14,7 @@ from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
 from harness.data.overlap import OverlapFinder
 from harness.data.subsets import Selection
+from harness.data.transfer import concept_names, is_transfer, seen_words
 from harness.methods.baselines import sense_frequencies
 from harness.methods.loading import class_of
 from harness.planning.entries import grouped
@@ -63,10 +64,15 @@ def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> p
     seen_sense = seen_word = frequent = np.zeros(len(test), dtype=bool)
     if train is not None:
         keys, offsets = flat(test.gold)
-        seen_sense = ragged.first_true(positions_in(keys, flat(train.gold)[0]) >= 0, offsets) >= 0
-        by_pos = corpus.has_pos() and train.corpus.has_pos()
-        tested, trained = (each.words() if by_pos else each.column("lemma") for each in (corpus, train.corpus))
-        seen_word = positions_in(tested, trained.unique()) >= 0
+        trained_keys = flat(train.gold)[0].unique()
+        if is_transfer(train.corpus, corpus):
+            keys, trained_keys = (concept_names(each, train.corpus, corpus) for each in (keys, trained_keys))
+            seen_word = seen_words(train.corpus, corpus)
+        else:
+            by_pos = corpus.has_pos() and train.corpus.has_pos()
+            tested, trained = (each.words() if by_pos else each.column("lemma") for each in (corpus, train.corpus))
+            seen_word = positions_in(tested, trained.unique()) >= 0
+        seen_sense = ragged.first_true(positions_in(keys, trained_keys) >= 0, offsets) >= 0
         frequent = is_listed(sense_frequencies(train, corpus).answers(), np.arange(len(test)), test.gold)
     identity = identity_table(test)
     return pa.table(

@@ -34,6 +34,7 @@ class Method(ABC, Generic[S]):
     kind: ClassVar[ScoreKind] = "votes"  # of its scores. An ensemble's default rule takes only the other kinds.
     uses_gpu: ClassVar[bool] = False  # whether its Slurm job gets one
     reads_glosses: ClassVar[bool] = False  # whether it needs a dictionary, whose texts then count as seen
+    learns_each_word: ClassVar[bool] = False  # whether what it learns applies only to the training data's words
     trains_weights: ClassVar[bool] = False  # in the training loop, so on all of a site's processes
     needs_encoder_weights: ClassVar[bool] = True  # in an exported model, beside its own
     unsaved_attributes: ClassVar[tuple[str, ...]] = ()  # left out when the state after a user's `fit` is saved

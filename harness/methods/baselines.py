@@ -11,6 +11,7 @@ from harness.core.settings import Settings, TrainedSettings
 from harness.data.cache import flat
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import CandidateRule, Candidates, positions_in
+from harness.data.transfer import concept_names, is_transfer
 from harness.methods.base import Method
 from harness.runs.scores import Scores
 
@@ -39,10 +40,17 @@ class MostFrequentSense(Method[TrainedSettings]):
 
 
 def sense_frequencies(train: Labelled, corpus: Corpus) -> Scores:
-    """Scores each candidate by how often it is a gold sense of the same word in `train`."""
-    votes = pc.value_counts(_word_senses(train.corpus, *flat(train.gold)))
+    """Scores each candidate by how often it is a gold sense of the same word in `train`.
+
+    Across inventories that share concepts, the score is how often its concept is gold for any word.
+    """
     candidates = corpus.candidates()
-    pairs = _word_senses(corpus, corpus.inventory.keys.take(candidates.senses), candidates.offsets)
+    keys, (gold, offsets) = corpus.inventory.keys.take(candidates.senses), flat(train.gold)
+    if is_transfer(train.corpus, corpus):
+        trained, pairs = (concept_names(each, train.corpus, corpus) for each in (gold, keys))
+    else:
+        trained, pairs = _word_senses(train.corpus, gold, offsets), _word_senses(corpus, keys, candidates.offsets)
+    votes = pc.value_counts(trained)
     counts = np.append(votes.field("counts").to_numpy(), 0)  # position -1 is a sense never seen
     return Scores.of("votes", corpus, candidates, counts[positions_in(pairs, votes.field("values"))])
 

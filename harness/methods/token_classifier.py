@@ -27,6 +27,7 @@ class BertTokenCls(TrainedMethod[EncoderRecipe]):
 
     Settings = EncoderRecipe
     reads_glosses = False
+    learns_each_word = True
     needs_encoder_weights = False
     form = "sentence"
 

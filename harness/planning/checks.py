@@ -15,6 +15,7 @@ from harness.runs.spec import CODE
 
 # The tables and figures that every report may have.
 _BUILT_IN = ("breakdowns", "missing", "corpora", "recipes", "selection", "ensembles", "costs", "pairs-per-instance")
+_BY_LANGUAGE = ("languages-test", "languages-dev")
 
 
 def check_analysis(
@@ -30,7 +31,7 @@ def check_analysis(
     _check_unique([*methods, *(ensemble.name for ensemble in analysis.ensembles)], f"{where}: ensembles")
     layouts = [*analysis.tables, *(publication.table for publication in analysis.published)]
     numbered = [f"comparison-{number}" for number, _ in enumerate(analysis.comparisons, start=1)]
-    _check_unique([*_BUILT_IN, *numbered, *(layout.name for layout in layouts)], f"{where}: tables")
+    _check_unique([*_BUILT_IN, *_BY_LANGUAGE, *numbered, *(layout.name for layout in layouts)], f"{where}: tables")
     if analysis.select:
         checker.select(analysis.select, f"{where}: select")
     for ensemble in analysis.ensembles:

@@ -17,7 +17,7 @@ from harness.core.locations import GRIDS, PUBLISHED, existing_path, file_or_ship
 from harness.core.settings import Settings
 from harness.core.yaml_models import place_of, read_yaml, validate
 from harness.core.yaml_parser import parse_yaml
-from harness.data.catalog import locate
+from harness.data.catalog import expand_groups, locate, locate_inventory, with_inventory
 from harness.data.text import composed
 from harness.encoders.locate import locate_encoder
 from harness.methods.loading import NamedMethod, file_settings, find_method
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 MAX_RUNS = 100_000
 PLAIN_LISTS = ("test", "words")
+INVENTORY = "inventory"  # the key that names the senses of a block's X.data.xml files
 # A sweep's folder stands beside these in the results folder.
 _RESERVED_NAMES = ("runs", "references", "set-aside")
 
@@ -108,7 +109,8 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
     Blocks add up and a block's lists multiply. A setting that a method lacks is dropped for it.
     """
     blocks = list(_blocks(grid, path))
-    corpus, encoder = (cache(partial(find, beside=path.parent)) for find in (locate, locate_encoder))
+    find_corpus = cache(partial(_locate_corpus, beside=path.parent))
+    encoder = cache(partial(locate_encoder, beside=path.parent))
     file = cache(partial(_locate_file, beside=path.parent))
     method_named = cache(partial(find_method, beside=path.parent))
     methods = [
@@ -116,9 +118,14 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
     ]
     _check_keys(blocks, [method for each in methods for method in each], path)
     for block, its_methods in zip(blocks, methods, strict=True):
-        tests = tuple(dict.fromkeys(_look_up(corpus, path, "test", str(test)) for test in block.pop("test")[0]))
+        test_names = expand_groups(map(str, block.pop("test")[0]))
         for method in its_methods:
             model = method.cls.Settings
+            # A user's method may have a setting of its own with this name.
+            corpus = partial(
+                find_corpus, inventory=None if INVENTORY in model.model_fields else _inventory(block, path)
+            )
+            tests = tuple(dict.fromkeys(_look_up(corpus, path, "test", test) for test in test_names))
             finders: dict[str, Callable[..., Any]] = dict.fromkeys(file_settings(model), file)
             finders |= dict.fromkeys(CORPUS_SETTINGS, corpus) | dict.fromkeys(ENCODER_SETTINGS, encoder)
             axes = {key: values for key, values in block.items() if key in model.model_fields}
@@ -131,6 +138,33 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
                     if (text := getattr(settings, key, None))
                 }
                 yield Request(method, settings.model_copy(update=sources), tests)
+
+
+def _inventory(block: dict[str, list[Any]], path: Path) -> Path | None:
+    """Finds the file that a block's `inventory` names."""
+    text, *others = block.get(INVENTORY, [None])
+    if others:
+        raise InputError(f"{place_of(path, INVENTORY)}: '{INVENTORY}' takes one file. Write a block for each.")
+    return None if text is None else _look_up(partial(locate_inventory, beside=path.parent), path, INVENTORY, str(text))
+
+
+def _locate_corpus(text: str, beside: Path, inventory: Path | None) -> str:
+    source = locate(text, beside)
+    return source if inventory is None else with_inventory(source, inventory)
+
+
+def corpus_texts(grid: Grid, path: Path) -> list[str]:
+    """Lists the corpora of a grid as it writes them, with its methods' defaults. None of them needs to exist."""
+    texts = []
+    for block in _blocks(grid, path):
+        texts += block["test"][0]
+        for name in block["method"]:
+            fields = _look_up(
+                partial(find_method, beside=path.parent), path, "method", str(name).strip()
+            ).cls.Settings.model_fields
+            for key in [key for key in CORPUS_SETTINGS if key in fields]:
+                texts += [text for value in block.get(key, [fields[key].default]) for text in listed(value)]
+    return list(dict.fromkeys(text.strip() for text in texts if isinstance(text, str)))
 
 
 def _look_up(find: Callable[[Any], T], path: Path, key: str, text: Any) -> T:
@@ -160,7 +194,7 @@ def _locate_file(text: Path, beside: Path) -> Path:
 
 def _check_keys(blocks: Sequence[dict[str, Any]], methods: Sequence[NamedMethod], path: Path) -> None:
     own = {key for method in methods if method.code for key in method.cls.Settings.model_fields}
-    known = ["method", "test", *sorted({*all_setting_names(), *own})]
+    known = ["method", "test", INVENTORY, *sorted({*all_setting_names(), *own})]
     if strays := [key for block in blocks for key in block if key not in known]:
         raise InputError(f"{place_of(path, strays[0])}: {unknown('setting', strays[0], known)}")
 

@@ -5,13 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, MissingData
 from harness.core.files import digest
 from harness.data.catalog import CORPORA, corpus_name, load
-from harness.data.coverage import check_inventory
+from harness.data.coverage import check_inventory, has_glosses
+from harness.data.download.sources import XL_WSD_GLOSSES
 from harness.data.inventory import CandidateRule
 from harness.data.overlap import Shown
 from harness.data.subsets import Selection, check_words
+from harness.data.transfer import is_transfer, share_concepts
 from harness.encoders.locate import encoder_version
 from harness.methods.answers import check_answers
 from harness.methods.cross_encoder.methods import PairSettings
@@ -20,12 +22,14 @@ from harness.methods.encoder_checks import EncoderChecks
 from harness.methods.loading import NamedMethod, file_settings
 from harness.planning.checks import check_analysis
 from harness.planning.entries import entries_of, grouped
+from harness.planning.fetching import fetch_command
 from harness.planning.grid import Grid, Request, Trial, expand
 from harness.runs.analysis import POOLED
 from harness.runs.filters import listed
 from harness.runs.spec import ANSWERS, CODE, CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, TestSet, run_id
 
 _REFERENCE_REVISION = 3  # raise it when a reference gains a column, or one is worked out differently
+_FETCH_MAP = f"For BabelNet's ids, run `wsd data fetch {XL_WSD_GLOSSES}`."
 
 
 def resolve(grid: Grid, path: Path) -> Sweep:
@@ -38,7 +42,10 @@ def resolve(grid: Grid, path: Path) -> Sweep:
     runs: dict[str, Run] = {}
     order: dict[str, None] = {}
     for request in requests:
-        run = resolver.run(request)
+        try:
+            run = resolver.run(request)
+        except MissingData as error:
+            raise MissingData(f"{error} `{fetch_command(path)}` fetches all of the grid's corpora.") from error
         order |= dict.fromkeys(test.name for test in run.tests)
         if earlier := runs.get(run.id):
             run = earlier.model_copy(update={"tests": tuple(dict.fromkeys(earlier.tests + run.tests))})
@@ -63,6 +70,8 @@ class _Resolver:
         self._file_version = cache(lambda cls, source: cls.file_version(Path(source)))
         self._check_pairs = cache(self._check_pair_count)
         self._has_pos = cache(lambda source: self._corpus(source).corpus.has_pos())
+        self._has_glosses = cache(lambda source: has_glosses(self._corpus(source).corpus))
+        self._share_concepts = cache(lambda *sources: share_concepts(*(self._corpus(each).corpus for each in sources)))
         self._check_inventory = cache(self._check_gold)
         self._test_set = cache(self._describe_test_set)
         self._check_words = cache(lambda source, words: check_words([self._corpus(source).corpus], words, "words"))
@@ -84,6 +93,8 @@ class _Resolver:
             self._check_words(source, selection.words)
         sources = [*request.tests, *(source for _, source in _given(settings, CORPUS_SETTINGS))]
         self._check_senses(method, settings, sources)
+        self._check_glosses(method, sources)
+        self._check_transfer(method, settings.get("train"), sources)
         self._check_pos(method, settings, sources)
         if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
             self._check_pairs(pairs.train, selection, pairs.candidates, pairs.alpha)
@@ -137,6 +148,36 @@ class _Resolver:
                 raise InputError(
                     f"{method.name} needs a dictionary of senses, and {corpus_name(source)} has none. Put"
                     " X.dictionary.xml beside the lexical-sample file X, or use a method such as mfs or knn."
+                )
+
+    def _check_glosses(self, method: NamedMethod, sources: Sequence[str]) -> None:
+        """Refuses a corpus whose senses mostly have no gloss, for a method that reads glosses."""
+        for source in sources:
+            if method.cls.reads_glosses and not self._has_glosses(source):
+                remedy = "Add them to its inventory, or use a method such as mfs or knn."
+                if self._corpus(source).corpus.inventory.keys_are_concepts:
+                    remedy = f"They come through a map to WordNet. {_FETCH_MAP}"
+                raise InputError(
+                    f"{method.name} reads glosses, and most senses of {corpus_name(source)} have none. {remedy}"
+                )
+
+    def _check_transfer(self, method: NamedMethod, train: str | None, sources: Sequence[str]) -> None:
+        """Refuses a corpus whose inventory is not the training corpus's, if nothing that is learnt applies to it."""
+        if train is None:
+            return
+        for source in sources:
+            if not is_transfer(self._corpus(train).corpus, self._corpus(source).corpus):
+                continue
+            differ = f"{corpus_name(train)} and {corpus_name(source)} have different inventories"
+            if method.cls.learns_each_word:
+                raise InputError(
+                    f"{method.name} learns each word's senses apart, and {differ}. Train it on a corpus with the test"
+                    " set's inventory, or use mfs or a method that reads glosses."
+                )
+            if not method.cls.reads_glosses and not self._share_concepts(train, source):
+                raise InputError(
+                    f"{differ}, which share no concept, so {method.name} can learn nothing that applies. A map to"
+                    f" WordNet can link them. {_FETCH_MAP}"
                 )
 
     def _check_gold(self, source: str, train: str | None, words: tuple[str, ...] | None) -> None:

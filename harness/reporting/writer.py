@@ -13,12 +13,13 @@ from harness.reporting.render.figures import render_figure
 from harness.reporting.render.html import render_html
 from harness.reporting.render.latex import render_latex
 from harness.reporting.render.markdown import render_markdown
-from harness.reporting.sections import choices, comparisons, costs, drift, lexical, results, setup, status
+from harness.reporting.sections import choices, comparisons, costs, drift, languages, lexical, results, setup, status
 from harness.reporting.spreadsheets import breakdowns_csv, scores_csv
 from harness.reporting.tables.results_table import INTERVALS_NOTE
 
 SECTIONS = (
     status.summary,
+    languages.languages,
     results.results,
     comparisons.comparisons,
     results.beside_published,

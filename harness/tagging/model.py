@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.core import ragged
+from harness.core.errors import InputError
 from harness.data.catalog import load_unlabelled
 from harness.data.corpus import Corpus
+from harness.data.coverage import has_glosses
 from harness.data.inventory import Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.methods.base import AnyMethod
@@ -91,7 +93,14 @@ class Model:
         ]
 
     def open_corpus(self, source: str | Path) -> Corpus:
-        return replace(load_unlabelled(str(source), self.inventory), transient=True)
+        corpus = load_unlabelled(str(source), self.inventory)
+        if corpus.inventory.keys_are_concepts and corpus.inventory.digest != self.inventory.digest:
+            for run, method in self.members:
+                if method.learns_each_word:
+                    raise InputError(f"{run.method} learns each word apart, and {corpus.name} has another inventory.")
+                if method.reads_glosses and not has_glosses(corpus):
+                    raise InputError(f"{run.method} reads glosses, and most senses of {corpus.name} have none.")
+        return replace(corpus, transient=True)
 
     def scores(self, corpus: Corpus) -> Scores:
         each = [member.method.score(corpus) for member in self.members]

@@ -12,7 +12,9 @@ app = typer.Typer(help="Get and inspect corpora.", no_args_is_help=True)
 
 @app.command()
 def fetch(
-    names: Annotated[list[str] | None, typer.Argument(help="Corpus names, or wordnet. Default: everything.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Corpus names, grids, or wordnet. Default: everything but XL-WSD.")
+    ] = None,
     sources: Annotated[
         list[str] | None,
         typer.Option(
@@ -26,8 +28,11 @@ def fetch(
     from harness.core.locations import data_folder
     from harness.data.download import fetch as fetching
     from harness.data.download.sources import downloads
+    from harness.planning.fetching import names_to_fetch
 
-    wanted = downloads(names or [])
+    corpora = names_to_fetch(names or [])
+    wanted = downloads(corpora) if corpora or not names else []
+    absent = dict.fromkeys(download.path for download in wanted)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(20), DownloadColumn())
     tasks: dict[str, TaskID] = {}
     with Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal) as bar:
@@ -38,8 +43,15 @@ def fetch(
             bar.update(tasks[url], completed=received, visible=received != size)
 
         for download, new in fetching.fetch(wanted, data_folder(), sources or [], show):
-            messages.print(f"{'Fetched' if new else 'Verified'} {download.path}")
-    messages.print(f"The data is in {data_folder()}." if wanted else "The sample is built in, and needs no download.")
+            kept = "Verified" if download.sha256 else "Found"
+            messages.print(f"{'Fetched' if new else kept} {download.path}")
+            del absent[download.path]
+    if absent:
+        left_out = ", ".join(
+            dict.fromkeys(path.name.removesuffix(".gold.key.txt").removesuffix(".data.xml") for path in absent)
+        )
+        messages.print(f"Left out, since no source has a whole copy: {left_out}.")
+    messages.print(f"The data is in {data_folder()}." if wanted else "That data needs no download.")
 
 
 @app.command()

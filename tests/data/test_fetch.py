@@ -13,9 +13,9 @@ import pytest
 
 from harness.core.errors import InputError
 from harness.core.locations import data_folder
-from harness.data.catalog import CORPORA
+from harness.data.catalog import CORPORA, load
 from harness.data.download import fetch as fetching
-from harness.data.download.sources import Download, downloads, members_digest
+from harness.data.download.sources import PUBLIC_CORPORA, Download, downloads, members_digest
 
 CONTENT = b"d0.s0.t0 bank%1:14:00::\n" * 20_000
 PLACE = Path("sets/one.key")
@@ -182,3 +182,10 @@ def test_the_shipped_checksums_are_those_of_the_public_files(wsd, server, tmp_pa
     server.files |= {f"/{path.as_posix()}": (data_folder() / path).read_bytes() for path in paths}
     wsd("data", "fetch", *names, "--from", server.url, env={"WSD_DATA": str(tmp_path / "data")})
     assert files_in(tmp_path / "data") == paths
+
+
+@pytest.mark.corpora
+def test_the_listed_sizes_are_those_of_the_public_files():
+    for name, corpus in PUBLIC_CORPORA.items():
+        if corpus.instances and all((data_folder() / file.path).is_file() for file in corpus.files):
+            assert len(load(name)) == corpus.instances, name

@@ -211,7 +211,7 @@ def test_a_faulty_line_is_named(tmp_path, line, cause):
         ({"senses": ""}, "holds no sense"),
         ({"senses": None}, "line 1: '1' is not a WordNet sense key.* put senses.jsonl beside"),
         ({"senses": [*SENSES, SENSES[0]]}, "line 5: sense '1' of 'bank' is repeated from line 1"),
-        ({"senses": [{"lemma": "bank", "sense": 1}]}, "line 1: `gloss` is missing"),
+        ({"senses": [{"sense": 1, "gloss": "a slope"}]}, "line 1: `lemma` is missing"),
         ({"senses": [SENSES[0] | {"pos": "n"}, SENSES[0] | {"pos": "v", "gloss": "x"}]}, "bank.n#1 or bank.v#1"),
         ({"name": "senses"}, "named as an inventory"),
     ],

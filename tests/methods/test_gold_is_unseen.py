@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from harness.core.locations import data_folder
-from harness.data.catalog import FRAMEWORK_FILES, load
+from harness.data.catalog import load
+from harness.data.download.sources import PUBLIC_CORPORA
 from harness.data.formats.framework import gold_path
 
 GRID = """
@@ -20,7 +21,7 @@ ensembles:
 
 @pytest.mark.corpora
 def test_random_test_gold_changes_no_answer(wsd, tmp_path, micro_encoder):
-    source, corpus = data_folder() / FRAMEWORK_FILES["semeval2007"], load("semeval2007").corpus
+    source, corpus = data_folder() / PUBLIC_CORPORA["semeval2007"].data, load("semeval2007").corpus
     candidates, rng = corpus.candidates(), random.Random(0)
     keys = corpus.inventory.keys.take(candidates.senses).to_pylist()
     spans = zip(corpus.column("id").to_pylist(), candidates.offsets, candidates.offsets[1:], strict=False)

@@ -146,4 +146,6 @@ def test_blocks_add_up_and_lists_multiply(tmp_path, seed):
 @pytest.mark.corpora
 @pytest.mark.parametrize("name", sorted(path.stem for path in GRIDS.glob("*.yaml")))
 def test_a_shipped_grid_can_be_planned(wsd, name):
-    assert f"{name}: " in wsd("plan", name).stdout
+    # The tests' data has only one set of the hard benchmark, and none of XL-WSD.
+    other_sets = ["--set", "test=all-amended", "--name", name] if name in ("hard", "xl-wsd") else []
+    assert f"{name}: " in wsd("plan", name, *other_sets).stdout

@@ -36,11 +36,13 @@ def fetch(
     """Downloads the files that `folder` lacks. Yields each file that is in place, and whether it is new.
 
     `sources` are folders, archives and mirrors to use in place of the public addresses. The files that could not be had
-    are reported together, in an `InputError` at the end.
+    are reported together, in an `InputError` at the end. Optional ones are passed over, unless that would leave none of
+    those that have no public address.
     """
     if absent := [each for each in sources if not _is_url(each) and not Path(each).exists()]:
         raise InputError(f"--from {absent[0]}: no such folder or archive.")
-    faults = []
+    faults: list[str] = []
+    passed_over: list[str] = []
     with tempfile.TemporaryDirectory(prefix="wsd-fetch-") as scratch:
         # Each address is asked once, however many files it serves and whether or not it answers.
         receive = cache(partial(_download, Path(scratch), on_progress))
@@ -56,9 +58,14 @@ def fetch(
                     faults.append(f"{target} differs from the published file. Move it away to fetch that one.")
             except _Unusable as error:
                 missing = f"{target.name} is missing, and belongs at {target}. {download.hint}"
-                faults.append(missing.strip() + str(error))
+                if not download.optional:
+                    faults.append(missing.strip() + str(error))
+                elif not download.urls:
+                    passed_over.append(missing.strip() + str(error))
             except OSError as error:
                 raise InputError(f"Cannot write {target}: {error.strerror}. WSD_DATA sets the data folder.") from error
+    if passed_over and len(passed_over) == sum(not download.urls for download in wanted):
+        faults.append(passed_over[0])
     if faults:
         raise InputError("\n".join([*faults, "With a copy at hand, give its folder or archive to --from."]))
 

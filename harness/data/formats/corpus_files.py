@@ -41,8 +41,12 @@ def _framework(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
 def _jsonl_senses(data: Path) -> Inventory | None:
     if f".{data.name}".lower().endswith(f".{SENSES_FILE}"):
         raise InputError(f"{data} is named as an inventory of senses. Give the corpus that stands beside it.")
-    if (path := senses_path(data)) is None:
-        return None
+    path = senses_path(data)
+    return None if path is None else open_senses(path)
+
+
+def open_senses(path: Path) -> Inventory:
+    """Opens a JSON Lines inventory, through the cache."""
     tables = _cached("inventories", [path], partial(read_senses, path))
     return replace(Inventory.from_tables(tables), read_concepts=lambda: tables)
 

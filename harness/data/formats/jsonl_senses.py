@@ -54,7 +54,8 @@ def _lines(path: Path) -> Iterator[_Line]:
     first_lines: dict[tuple[str, str, str], int] = {}
     spellings: dict[str, str] = {}
     for record in read_records(path, _FIELDS, _ALIASES):
-        sense = Sense(as_id(record.text("sense")), as_lemma(record.text("lemma")), record.pos(), record.text("gloss"))
+        key, lemma = as_id(record.text("sense")), as_lemma(record.text("lemma"))
+        sense = Sense(key, lemma, record.pos(), record.text("gloss", ""))
         if (first := first_lines.setdefault(sense[:3], record.line)) != record.line:
             raise record.fault(f"sense '{sense.key}' of '{sense.lemma}' is repeated from line {first}")
         if (spelt := spellings.setdefault(sense.key.lower(), sense.key)) != sense.key:
@@ -65,10 +66,11 @@ def _lines(path: Path) -> Iterator[_Line]:
 def _with_distinct_keys(lines: list[_Line]) -> list[_Line]:
     """Puts each key's word in front of it if ids such as 1 and 2 start again for each word.
 
-    Figures count by key, so different senses must not share one.
+    Figures count by key, so different senses must not share one. Without a gloss, nothing shows that two words'
+    senses are the same.
     """
     senses = [line.sense for line in lines]
-    if len({(sense.key, sense.gloss) for sense in senses}) == len({sense.key for sense in senses}):
+    if len({(sense.key, sense.gloss or sense) for sense in senses}) == len({sense.key for sense in senses}):
         return lines
     return [
         line._replace(sense=sense._replace(key=word_name(sense.lemma, sense.pos) + QUALIFIER + sense.key))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, MissingData
 from harness.core.files import digest, file_digest
 from harness.core.locations import data_folder
 from harness.data.formats.archives import TooLarge, open_zip
@@ -28,7 +28,7 @@ def find_package(package: str) -> Path:
         for path in (folder / "corpora" / f"{package}.zip", folder / "corpora" / package):
             if path.exists():
                 return path
-    raise InputError(
+    raise MissingData(
         f"{data_folder() / 'nltk_data' / 'corpora' / package}.zip is missing, and NLTK_DATA has no '{package}'."
         f" Run `wsd data fetch {package}`, or point WSD_DATA at your data folder."
     )

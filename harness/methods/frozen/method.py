@@ -11,7 +11,9 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from harness.core import ragged
 from harness.core.errors import Interrupted
+from harness.core.settings import TrueOrNull
 from harness.data.corpus import Corpus, Labelled
+from harness.data.coverage import reachable
 from harness.data.examples import example_corpus
 from harness.data.inventory import Candidates
 from harness.data.overlap import Shown
@@ -38,6 +40,7 @@ class FrozenSettings(EncoderRecipe):
     passage_words: Annotated[NonNegativeInt | None, AfterValidator(lambda words: words or None)] = 150
     gloss: Gloss = "synonyms"
     train_on_examples: bool = True
+    all_words: TrueOrNull = None
     related_weight: NonNegativeFloat = 1.0
     negatives_weight: NonNegativeFloat = 3.0
     prototypes: bool = True
@@ -80,12 +83,15 @@ class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
 
     def training_examples(self, train: Labelled) -> Examples:
         rule = self.settings.candidates
-        train = train.take(self.ambiguous_rows(train))
-        self._check_teaches(train, len(train))
+        ambiguous = self.ambiguous_rows(train)
+        self._check_teaches(train, len(ambiguous))
+        # A word with one sense teaches its concept, which may be one of several for a word of another language.
+        train = train.take(np.flatnonzero(reachable(train, rule)) if self.settings.all_words else ambiguous)
         examples = train.take(np.zeros(0, np.int64))
         if self.settings.train_on_examples:
-            # Only of the training data's words, whose glosses are needed anyway.
             examples = example_corpus(train.corpus.inventory)
+        if not self.settings.all_words:
+            # Only of the training data's words, whose glosses are needed anyway.
             theirs, ours = (data.corpus.candidates(rule) for data in (examples, train))
             examples = examples.take(np.unique(theirs.instances[np.isin(theirs.senses, ours.senses)]))
         with self._stopping_together():

@@ -105,6 +105,8 @@ class Solution(NamedTuple):
 class WordByWord(Method[W]):
     """The base class of methods that solve each word on its own. A word never trained on gets its first sense."""
 
+    learns_each_word = True
+
     @classmethod
     def encoder_uses(cls, settings: W) -> list[tuple[str, Reads]]:
         return [] if settings.features == "patterns" else [("encoder", "target")]

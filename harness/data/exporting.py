@@ -137,8 +137,8 @@ def _with_context(table: pa.Table, corpus: Corpus) -> pa.Table:
 def _companions(corpus: Corpus, target: Path) -> dict[Path, str]:
     """The texts of the files that go beside the exported corpus: its senses, and their licence."""
     inventory, found = corpus.inventory, senses_path(target)
-    if not len(inventory) or "" in inventory.senses["gloss"].to_pylist():
-        raise InputError(f"A table needs senses with glosses, and {corpus.name} lacks them. Use `wsd.load_corpus`.")
+    if not len(inventory):
+        raise InputError(f"A table needs an inventory, and {corpus.name} has none. Use `wsd.load_corpus`.")
     name, files = corpus_name(target.name), {}
     if not _is_wordnet(inventory):
         files[target.with_name(f"{name}.{SENSES_FILE}")] = "".join(_json_lines(_senses(inventory)))

@@ -40,7 +40,8 @@ def _framework(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
     return Labelled.from_tables(name, tables, default_senses())
 
 
-def _listed_senses(path: Path, read: Callable[[Path], Tables]) -> Inventory:
+def open_senses(path: Path, read: Callable[[Path], Tables] = read_senses) -> Inventory:
+    """Opens a file that lists senses, through the cache. By default it is a table such as `senses.jsonl`."""
     tables = _cached("inventories", [path], partial(read, path), path.suffix)
     return replace(Inventory.from_tables(tables), read_concepts=lambda: tables)
 
@@ -48,7 +49,7 @@ def _listed_senses(path: Path, read: Callable[[Path], Tables]) -> Inventory:
 def _table_senses(data: Path) -> Inventory | None:
     check_corpus_name(data)
     path = senses_path(data)
-    return _listed_senses(path, read_senses) if path else None
+    return open_senses(path) if path else None
 
 
 def _table(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
@@ -61,7 +62,7 @@ def _table(name: str, data: Path, default_senses: LoadSenses) -> Labelled:
 
 def _fews_senses(data: Path) -> Inventory | None:
     path = fews.senses_path(data)
-    return _listed_senses(path, fews.read_fews_senses) if path else None
+    return open_senses(path, fews.read_fews_senses) if path else None
 
 
 def _fews(name: str, data: Path, default_senses: LoadSenses) -> Labelled:

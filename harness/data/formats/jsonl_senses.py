@@ -61,7 +61,8 @@ def read_senses(path: Path) -> Tables:
     spellings: dict[str, str] = {}
 
     def add(record: Record) -> None:
-        sense = Sense(as_id(record.text("sense")), as_lemma(record.text("lemma")), record.pos(), record.text("gloss"))
+        key, lemma = as_id(record.text("sense")), as_lemma(record.text("lemma"))
+        sense = Sense(key, lemma, record.pos(), record.text("gloss", ""))
         if (first := places.setdefault(sense[:3], record.place)) != record.place:
             raise BadRow(f"sense '{sense.key}' of '{sense.lemma}' is repeated from {first}")
         if (spelt := spellings.setdefault(sense.key.lower(), sense.key)) != sense.key:
@@ -87,10 +88,11 @@ def sense_tables(path: Path, lines: list[ListedSense]) -> Tables:
 def _with_distinct_keys(lines: list[ListedSense]) -> list[ListedSense]:
     """Puts each key's word in front of it if ids such as 1 and 2 start again for each word.
 
-    Figures count by key, so different senses must not share one.
+    Figures count by key, so different senses must not share one. Without a gloss, nothing shows that two words'
+    senses are the same.
     """
     senses = [line.sense for line in lines]
-    if len({(sense.key, sense.gloss) for sense in senses}) == len({sense.key for sense in senses}):
+    if len({(sense.key, sense.gloss or sense) for sense in senses}) == len({sense.key for sense in senses}):
         return lines
     return [
         line._replace(sense=sense._replace(key=word_name(sense.lemma, sense.pos) + QUALIFIER + sense.key))

@@ -14,6 +14,8 @@ from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
 from harness.data.overlap import OverlapFinder
 from harness.data.subsets import Selection
+from harness.data.transfer import concept_names, is_transfer, seen_words
+from harness.evaluation.outcomes import TOLERATED
 from harness.methods.baselines import sense_frequencies
 from harness.methods.loading import class_of
 from harness.planning.entries import grouped
@@ -33,7 +35,8 @@ def has_reference_columns(table: pa.Table) -> bool:
     """Whether a table has a reference's columns and types. The text hashes are optional, as version 0.2 has none."""
     types = dict(zip(table.column_names, table.schema.types, strict=True))
     hashes = [types.get(name, pa.int64()) == pa.int64() for name in TEXT_HASHES]
-    return all(hashes) and all(types.get(name) == kind for name, kind in _COLUMNS.items())
+    tolerated = types.get(TOLERATED, pa.bool_()) == pa.bool_()
+    return all(hashes) and tolerated and all(types.get(name) == kind for name, kind in _COLUMNS.items())
 
 
 def save_references(sweep: Sweep, results: Results) -> None:
@@ -51,8 +54,9 @@ def build_reference(run: Run, test: TestSet, finder: OverlapFinder) -> pa.Table:
     selection = Selection.of(run.settings)
     trained_on = None if train is None else selection.for_training(train)
     tested = selection.for_testing(whole)
-    overlaps = finder.overlaps(whole, train, class_of(run).shown_texts(run.settings))
-    return reference(tested, trained_on, overlaps[tested.corpus.whole_rows()])
+    overlap, rows = finder.find(whole, train, class_of(run).shown_texts(run.settings)), tested.corpus.whole_rows()
+    table = reference(tested, trained_on, overlap.left_out[rows])
+    return table.append_column(TOLERATED, [overlap.tolerated[rows]]) if whole.keeps_size else table
 
 
 def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> pa.Table:
@@ -63,10 +67,15 @@ def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> p
     seen_sense = seen_word = frequent = np.zeros(len(test), dtype=bool)
     if train is not None:
         keys, offsets = flat(test.gold)
-        seen_sense = ragged.first_true(positions_in(keys, flat(train.gold)[0]) >= 0, offsets) >= 0
-        by_pos = corpus.has_pos() and train.corpus.has_pos()
-        tested, trained = (each.words() if by_pos else each.column("lemma") for each in (corpus, train.corpus))
-        seen_word = positions_in(tested, trained.unique()) >= 0
+        trained_keys = flat(train.gold)[0].unique()
+        if is_transfer(train.corpus, corpus):
+            keys, trained_keys = (concept_names(each, train.corpus, corpus) for each in (keys, trained_keys))
+            seen_word = seen_words(train.corpus, corpus)
+        else:
+            by_pos = corpus.has_pos() and train.corpus.has_pos()
+            tested, trained = (each.words() if by_pos else each.column("lemma") for each in (corpus, train.corpus))
+            seen_word = positions_in(tested, trained.unique()) >= 0
+        seen_sense = ragged.first_true(positions_in(keys, trained_keys) >= 0, offsets) >= 0
         frequent = is_listed(sense_frequencies(train, corpus).answers(), np.arange(len(test)), test.gold)
     identity = identity_table(test)
     return pa.table(

@@ -9,6 +9,7 @@ from typing import TypeVar
 from harness.core.errors import InputError
 from harness.reporting.errors.sweep_page import refresh_error_page
 from harness.reporting.mlflow import tracking
+from harness.reporting.mlflow.run_data import Unfinished, without_credentials
 from harness.reporting.records import ReportSummary
 from harness.reporting.render.text import render_text
 from harness.reporting.report import Report
@@ -16,6 +17,8 @@ from harness.runner.ensembles import make_ensembles
 from harness.runs.key_files import renamed_keys
 from harness.runs.results import Results
 from harness.runs.spec import Sweep
+from launchers.execution.logs import logs_of
+from launchers.state.status import read_status
 from launchers.terminal import messages
 
 T = TypeVar("T")
@@ -42,7 +45,7 @@ def publish(sweep: Sweep, results: Results, *, mlflow: bool = True, database: bo
         refresh_error_page(sweep, results, report)
     except OSError as error:
         messages.print(f"The error page was not written: {error}")
-    if mlflow and wants_mlflow() and (problem := try_to_collect(sweep.name, summary, results, database=database)):
+    if mlflow and wants_mlflow() and (problem := try_to_collect(sweep, summary, results, database=database)):
         messages.print(problem)
     for name, file in renamed_keys(sweep.runs, results).items():
         messages.print(f"Another sweep has a different set called {name}. In runs that both have, yours is {file}.")
@@ -59,18 +62,41 @@ def refresh_report(sweep: Sweep, results: Results) -> Report:
     return report
 
 
-def try_to_collect(name: str, summary: ReportSummary, results: Results, *, database: bool = True) -> str | None:
+def try_to_collect(sweep: Sweep, summary: ReportSummary, results: Results, *, database: bool = True) -> str | None:
     """Copies a report to MLflow, and returns a message if that went wrong.
 
     The run folders are the truth, so no fault of MLflow's is fatal.
     """
     try:
-        return tracking.collect(name, summary, results, database=database, progress=_with_progress)
+        unfinished = _unfinished_runs(sweep, summary, results)
+        return tracking.collect(sweep.name, summary, results, unfinished, database=database, progress=_with_progress)
     except InputError as error:
         return f"MLflow was not updated: {error}"
     except Exception as error:
-        cause = tracking.without_credentials(" ".join(str(error).split()))[:300]
+        cause = without_credentials(" ".join(str(error).split()))[:300]
         return f"MLflow was not updated ({type(error).__name__}: {cause}). A later `wsd report` will catch up."
+
+
+def _unfinished_runs(sweep: Sweep, summary: ReportSummary, results: Results) -> dict[str, Unfinished]:
+    """The state of each run that has a folder and that the report counts as unfinished, by its id."""
+    waiting = {record.run for record in summary.records if not record.finished} & results.run_ids()
+    runs = [run for run in sweep.runs if run.id in waiting]
+    if not runs:
+        return {}
+    unfinished = {}
+    for found in read_status(sweep.name, runs, results).runs:
+        if found.state == "failed" or (found.state == "new" and found.folder.read_failure()):
+            cause = found.note or (found.folder.read_failure() or {}).get("cause")
+            unfinished[found.run.id] = Unfinished("failed", cause, logs_of(found.folder, results))
+        elif found.state == "new":
+            # It may have started all the same, since a copy of a results folder need not have the claims.
+            unfinished[found.run.id] = Unfinished("stopped")
+        elif found.state == "finished":
+            # It ended after the report was written, and the next collection brings its scores.
+            unfinished[found.run.id] = Unfinished("running")
+        else:
+            unfinished[found.run.id] = Unfinished(found.state)
+    return unfinished
 
 
 def _with_progress(runs: Sequence[T]) -> Iterable[T]:

@@ -12,7 +12,11 @@ class RunRecord(BaseModel, defer_build=True):
     name: str
     finished: bool
     settings: dict[str, Any]
+    named_by: list[str] = []  # the settings that runs' names are made of
+    labels: dict[str, str] = {}  # by parameter name, settings as text for plots
+    tests: list[str] = []
     figures: dict[str, float]  # by metric name, such as f1/senseval2
+    pooled_figures: dict[str, float] = {}
     dev_f1: float | None = None  # of the model that was kept
     curves: dict[str, list[float]]  # by round, from 1
     tags: dict[str, str]

@@ -3,16 +3,14 @@
 import hashlib
 
 from harness.core.files import atomic
-from harness.evaluation.rounds import curve_metrics
 from harness.evaluation.study import Study
-from harness.planning.entries import Entry
 from harness.reporting.document import Figure, Finding, Table
-from harness.reporting.labels import entry_names
-from harness.reporting.records import ReportSummary, RunRecord
+from harness.reporting.records import ReportSummary
 from harness.reporting.render.figures import render_figure
 from harness.reporting.render.html import render_html
 from harness.reporting.render.latex import render_latex
 from harness.reporting.render.markdown import render_markdown
+from harness.reporting.run_records import run_records
 from harness.reporting.sections import choices, comparisons, costs, drift, languages, lexical, results, setup, status
 from harness.reporting.spreadsheets import breakdowns_csv, scores_csv
 from harness.reporting.tables.results_table import BOLD_NOTE, INTERVALS_NOTE
@@ -61,7 +59,7 @@ def write_report(study: Study) -> ReportSummary:
     notes = [note.replace(INTERVALS_NOTE, "").replace(BOLD_NOTE, "") for note in main.notes]
     return ReportSummary(
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-        records=[_record(study, entry, name) for entry, name in entry_names(study).items()],
+        records=run_records(study),
         finding=[finding.headline, *finding.sentences],
         header=main.flat_header(),
         rows=[[cell.plain(detail=False) for cell in row] for row in body],
@@ -69,32 +67,4 @@ def write_report(study: Study) -> ReportSummary:
         bold=[(row, column) for row, cells in enumerate(body) for column, cell in enumerate(cells) if cell.bold],
         rules=sorted(main.rules()),
         notes=list(dict.fromkeys([*notes, *finding.notes, *status.warnings(study)])),
-    )
-
-
-def _record(study: Study, entry: Entry, label: str) -> RunRecord:
-    outcomes = study.reported_outcomes(entry)
-    figures = {f"f1/{name}": f1 for name, outcome in outcomes.items() if (f1 := outcome.value()) is not None}
-    for name, outcome in outcomes.items():
-        figures[f"n/{name}"] = len(outcome.counted)
-        notable = {"unanswered": outcome.unanswered(), "overlap_n": outcome.counted.overlapping}
-        figures |= {f"{key}/{name}": count for key, count in notable.items() if count}
-    tags = {"dev_sets": " ".join(name for name, outcome in outcomes.items() if outcome.counted.in_dev)}
-    settings = entry.settings
-    if entry.ensemble:
-        tags["members"] = " ".join(entry.run.settings["members"])
-        settings = settings | {"combine": entry.ensemble.combine}
-    if entry in study.undecided:
-        tags["selected"] = "undecided"
-    elif entry in study.in_selection:
-        tags["selected"] = "no" if entry in study.passed_over else "yes"
-    return RunRecord(
-        run=entry.run.id,
-        name=label,
-        finished=study.status(entry) == "finished",
-        settings=settings,
-        figures=figures,
-        curves=curve_metrics(study, entry),
-        dev_f1=study.dev_f1([entry]),
-        tags={key: value for key, value in tags.items() if value},
     )

@@ -155,7 +155,7 @@ class Meter:
 
     def write(self, figures: dict[str, float]) -> None:
         if self._processes.rank == 0:
-            self._context.folder.append_metrics({"step": self._state.step} | figures)
+            self._context.folder.append_metrics({"step": self._state.step, "time": time.time()} | figures)
 
     def _loss_and_speed(self) -> tuple[float, float]:
         return sum(self._state.losses) / len(self._state.losses), self._examples / self._elapsed()

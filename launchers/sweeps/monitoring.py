@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.files import read_json
-from harness.core.shared_files import afresh
 from harness.planning.grid import Overrides
-from harness.runs.results import Results, RunFolder
-from launchers.execution.worker import output_path, progress_path
+from harness.runs.results import Results
+from launchers.execution.logs import logs_of
+from launchers.execution.worker import progress_path
 from launchers.state import attempts
-from launchers.state.claims import Claim
-from launchers.state.status import RunState, SweepStatus, read_status, submission_of
+from launchers.state.status import RunState, SweepStatus, read_status
 from launchers.state.submissions import kind_of, slurm_folder
 from launchers.sweeps.opening import open_results, open_sweep, select_runs
 
@@ -39,18 +38,8 @@ def find_logs(
             status = read_status(sweep.name, sweep.runs, results)
             run_ids = [state.run.id for state in status.in_state("failed") + status.in_state("running") or status.runs]
             report_logs = _report_logs(sweep.name, results)
-    run_logs = [path for run_id in run_ids[:RUNS_SHOWN] for path in _run_logs(results.run(run_id), results)]
+    run_logs = [path for run_id in run_ids[:RUNS_SHOWN] for path in logs_of(results.run(run_id), results)]
     return list(dict.fromkeys(run_logs + report_logs)), len(run_ids)
-
-
-def _run_logs(folder: RunFolder, results: Results) -> list[Path]:
-    """The logs of the processes of a run's latest job, and then the run's own."""
-    owner = Claim.latest(folder).last_owner()
-    submission = submission_of(owner, results) if owner else None
-    first = submission.logs.get(owner.job_index) if owner and submission else None
-    of_job = sorted(first.parent.glob(first.name.replace("_0_log.", "_*_log."))) if first else []
-    paths = [*of_job, output_path(folder), *sorted(folder.path.glob("log-rank-*")), folder.log]
-    return [path for path in paths if afresh(path).is_file() and path.stat().st_size]
 
 
 def describe_status(sweep: str, status: SweepStatus) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def open_sweep(
     """
     results = open_results(folder)
     if grid is None:
-        return results.read_sweep(name or _latest_sweep(results)), results
+        return results.read_sweep(name or latest_sweep(results)), results
     if _is_grid(str(grid), overrides, results):
         content, path = load_grid(str(grid), overrides, name)
         return results.read_sweep(name) if name else naming.find_sweep(content, path, results), results
@@ -91,7 +91,7 @@ def _is_grid(text: str, overrides: Overrides, results: Results) -> bool:
     return text.lower() in shipped(GRIDS) and (bool(overrides) or text not in results.sweep_names())
 
 
-def _latest_sweep(results: Results) -> str:
+def latest_sweep(results: Results) -> str:
     """The name of the sweep that was started last, or no name if there is none."""
     saved = {name: results.sweep_path(name).stat().st_mtime for name in results.sweep_names()}
     return max(saved, key=saved.__getitem__, default="")

@@ -11,10 +11,18 @@ import os
 import socket
 import sys
 import threading
+from pathlib import Path
 
 import waitress  # MLflow checks Host headers only if it finds a web server imported before it.
 
 from launchers.ui.guard import Guard
+
+# MLflow keeps two choices in the browser. Left to itself, it opens its assistant, which is not served, over the table,
+# and it leads from a run's page to its tools for chat bots, whatever the experiment's kind.
+_DEFAULTS = """<script>
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+</script>"""
 
 
 def serve(listener: socket.socket, database: str, artifacts: str, token: str) -> None:
@@ -25,6 +33,8 @@ def serve(listener: socket.socket, database: str, artifacts: str, token: str) ->
     os.environ.update({BACKEND_STORE_URI_ENV_VAR: database, ARTIFACT_ROOT_ENV_VAR: artifacts})
     # Now, so that a database which cannot be opened stops the command instead of breaking each page.
     handlers.initialize_backend_stores(database, database, artifacts)
+    front_page = Path(app.static_folder, "index.html").read_text(encoding="utf-8")
+    app.view_functions["serve"] = lambda: front_page.replace("</head>", f"{_DEFAULTS}</head>", 1)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
     server = waitress.create_server(Guard(app, token), sockets=[listener])
     threading.Thread(target=server.run, daemon=True).start()

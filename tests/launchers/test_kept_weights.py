@@ -80,6 +80,6 @@ def test_the_loop_the_report_and_mlflow_agree_on_dev_f1(tmp_path, micro_encoder,
     assert len(study.counted_instances(study.runs[0], ["dev"])) == 19
     folder = results.run(records[0].run)
     points = run_data_of(records[0], folder).points
-    curve = [value for name, value, _ in points if name == "dev_f1_by_epoch"]
-    assert [value for name, value, _ in points if name == "dev_f1"] == [study.dev_f1(study.runs)]
+    curve = [point.value for point in points if point.name == "dev_f1_by_epoch"]
+    assert [point.value for point in points if point.name == "dev_f1"] == [study.dev_f1(study.runs)]
     assert curve[folder.read_provenance()["best_epoch"] - 1] == max(curve) == pytest.approx(study.dev_f1(study.runs))

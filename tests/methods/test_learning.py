@@ -77,7 +77,7 @@ def test_a_stopped_run_continues_to_the_same_weights_and_curves(method, few, sto
     assert resumed.context.folder.read_provenance()["resumed_from_step"] == stop_after
     torch.testing.assert_close(weights(resumed), weights(undisturbed), atol=0, rtol=0)
     curves = [
-        [point | {"examples_per_second": 0} for point in each.context.folder.read_metrics()]
+        [point | {"examples_per_second": 0, "time": 0} for point in each.context.folder.read_metrics()]
         for each in (resumed, undisturbed)
     ]
     assert curves[0] == curves[1]

@@ -6,6 +6,7 @@
 import errno
 import fcntl
 import gzip
+import json
 import os
 import shutil
 import sqlite3
@@ -18,9 +19,11 @@ import pytest
 from harness.core.errors import InputError
 from harness.core.locations import ROOT
 from harness.reporting.mlflow.locations import artifacts_uri, database_path, database_uri
-from harness.reporting.mlflow.tracking import MLFLOW_DEFAULTS, check_database
+from harness.reporting.mlflow.tracking import MLFLOW_DEFAULTS, check_database, experiment_pages
 from harness.reporting.records import ReportSummary
+from harness.runs.analysis import Analysis
 from harness.runs.results import Results
+from harness.runs.spec import Sweep
 from launchers.publishing import refresh_report, try_to_collect
 
 NOTE = "mlflow.note.content"
@@ -40,7 +43,8 @@ def client(results):
 
 
 def update(results):
-    return try_to_collect("kept", refresh_report(results.read_sweep("kept"), results).summary, results)
+    sweep = results.read_sweep("kept")
+    return try_to_collect(sweep, refresh_report(sweep, results).summary, results)
 
 
 def runs(results):
@@ -98,6 +102,8 @@ def assert_whole(results, *, notes=True):
 def test_a_stored_database_is_continued_and_notes_follow_a_run_that_is_replaced(results):
     before = runs(results)["mfs"].info.run_id
     assert update(results) is None and runs(results)["mfs"].info.run_id == before
+    assert runs(results)["mfs"].data.tags["system"] == "mfs"
+    assert experiment_pages(results)["kept"].endswith("viewStateShareKey=wsd-runs")
     change_a_curve(results, 1)
     assert update(results) is None and runs(results)["mfs"].info.run_id != before
     assert_whole(results)
@@ -187,7 +193,23 @@ def test_a_table_that_has_left_the_report_leaves_mlflow(results):
         assert update(results) is None
         files = client(results).list_artifacts(runs(results)["summary"].info.run_id, "tables")
         assert ("tables/extra.tex" in [file.path for file in files]) == listed
+        assert bool(list(results.path.glob("mlflow.artifacts/**/extra.tex"))) == listed
     assert_whole(results)
+
+
+def test_a_view_that_a_user_saved_or_saved_over_is_left_alone(results):
+    update(results)
+    experiment = client(results).get_experiment_by_name("kept")
+    assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
+    theirs = json.dumps({"name": "Mine", "createdAt": 1, "updatedAt": 2, "state": "{}"})
+    keys = [f"mlflow.sharedViewState.{key}" for key in ("1a2b", "wsd-systems")]
+    for key in keys:
+        client(results).set_experiment_tag(experiment.experiment_id, key, theirs)
+    client(results).delete_experiment_tag(experiment.experiment_id, "mlflow.sharedViewState.wsd-runs")
+    assert "viewStateShareKey" not in experiment_pages(results)["kept"]
+    change_a_curve(results, 1)
+    assert update(results) is None and "viewStateShareKey" in experiment_pages(results)["kept"]
+    assert [client(results).get_experiment_by_name("kept").tags[key] for key in keys] == [theirs, theirs]
 
 
 def test_a_database_with_other_peoples_runs_is_never_rebuilt(results, tmp_path):
@@ -205,7 +227,7 @@ def test_where_locks_fail_one_line_says_what_to_do(tmp_path, monkeypatch, call, 
 
     monkeypatch.setattr(fcntl, call, refuse)
     summary = ReportSummary(state="", files={}, records=[], header=[], rows=[], text_columns=0, notes=[])
-    said = try_to_collect("kept", summary, Results(tmp_path))
+    said = try_to_collect(Sweep(name="kept", runs=(), analysis=Analysis()), summary, Results(tmp_path))
     assert "Set WSD_MLFLOW_DB to a file on a local disk" in said and "\n" not in said
     assert (tmp_path / "mlflow.db").read_bytes() == b""
     if call == "lockf":

@@ -1,23 +1,26 @@
 """Bringing MLflow up to date with a report. MLflow itself is imported only when there is something to copy."""
 
 import os
-import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
 
 from harness.core.files import digest
 from harness.core.locks import lock
 from harness.reporting.mlflow.database import Damaged, query, require_locks, sole_writer
-from harness.reporting.mlflow.locations import ARTIFACTS_FOLDER, artifacts_uri, database_path, team_uri
-from harness.reporting.mlflow.run_data import STATE_TAG, Progress
+from harness.reporting.mlflow.locations import ARTIFACTS_FOLDER, artifacts_uri, database_path, error_page_path, team_uri
+from harness.reporting.mlflow.run_data import STATE_TAG, Progress, Unfinished
+from harness.reporting.mlflow.views import RUNS_VIEW, VIEW_TAG, runs_page
 from harness.reporting.records import ReportSummary
 from harness.reporting.report import change_stamp
 from harness.runs.results import Results
 
 _HAS_STATE = "SELECT 1 FROM tags JOIN runs USING (run_uuid) WHERE key = ? AND value = ? AND lifecycle_stage = 'active'"
-_RUNS_PAGE = "/#/experiments/{}/runs?workflowType=machine_learning"
+_EXPERIMENTS = """
+    SELECT name, experiment_id, experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = ?)
+    FROM experiments WHERE lifecycle_stage = 'active'
+"""
 # Set before MLflow is imported. Its own defaults send telemetry, and wait four minutes for a server that is down.
 MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -31,11 +34,6 @@ MLFLOW_DEFAULTS = {
 }
 
 
-def without_credentials(text: str) -> str:
-    """Hide the user and password of any URL in `text`. MLflow's errors quote its address, and end up in jobs' logs."""
-    return re.sub(r"://\S{1,2000}@", "://***@", text)
-
-
 def check_database(results: Results) -> None:
     """Refuse a database on a file system without locks, where MLflow's server would wait for ever."""
     if team_uri() is None:
@@ -43,10 +41,17 @@ def check_database(results: Results) -> None:
 
 
 def collect(
-    name: str, summary: ReportSummary, results: Results, *, database: bool = True, progress: Progress = iter
+    name: str,
+    summary: ReportSummary,
+    results: Results,
+    unfinished: Mapping[str, Unfinished],
+    *,
+    database: bool = True,
+    progress: Progress = iter,
 ) -> str | None:
     """Bring the sweep's MLflow experiment up to date. Return a message if the database had to be rebuilt for that.
 
+    `unfinished` holds, by run id, the state of the runs that have been started and have not finished.
     With `database=False`, only a team's server is updated and SQLite is never opened.
     """
     uri = team_uri()
@@ -55,13 +60,15 @@ def collect(
     for variable, value in MLFLOW_DEFAULTS.items():
         os.environ.setdefault(variable, value)
     curves = [change_stamp(results.run(record.run).path / "metrics.jsonl") for record in summary.records]
+    states = {run: (each.state, each.cause, list(map(change_stamp, each.logs))) for run, each in unfinished.items()}
+    error_page = change_stamp(error_page_path(name, results))
     # Another version of MLflow may refuse the database, and only opening it shows that.
-    state = digest(name, summary.state, summary.files, curves, version("mlflow"))
+    state = digest(name, summary.state, summary.files, curves, states, error_page, version("mlflow"))
 
     def copy() -> None:
         from harness.reporting.mlflow.collector import Collector
 
-        Collector(name, results).collect(summary, state, progress)
+        Collector(name, results).collect(summary, unfinished, state, progress)
 
     if uri:
         with lock(results.path / "mlflow.lock"):
@@ -103,10 +110,12 @@ def _needs_rebuilding(results: Results) -> bool:
 
 
 def experiment_pages(results: Results) -> dict[str, str]:
-    """Return the address of each sweep's table of runs. MLflow otherwise opens on its tools for chat bots."""
-    rows = _query_or_empty(results, "SELECT name, experiment_id FROM experiments WHERE lifecycle_stage = 'active'")
+    """Return the address of each sweep's table of runs, in its saved view unless a user has deleted that."""
+    rows = _query_or_empty(results, _EXPERIMENTS, VIEW_TAG + RUNS_VIEW)
     sweeps = results.sweep_names()
-    return {name: _RUNS_PAGE.format(experiment_id) for name, experiment_id in rows if name in sweeps}
+    return {
+        name: runs_page(number, RUNS_VIEW if has_view else None) for name, number, has_view in rows if name in sweeps
+    }
 
 
 def _query_or_empty(results: Results, statement: str, *values: str) -> list[Any]:

@@ -54,6 +54,10 @@ class Ranking:
         typical = self._typical.get(_contest(point))
         return typical.stats.instances if typical else frozenset()
 
+    def is_on_other_instances(self, point: Measured) -> bool:
+        """Whether there is a figure, and it was not measured on the usual instances."""
+        return bool(point.stats.values) and point.stats.instances != self.usual_instances(point)
+
     def is_contaminated(self, point: Measured) -> bool:
         """Whether the figure counts instances that were seen in training."""
         return self._pivot.study.analysis.overlap == "keep" and point.stats.overlapping > 0

@@ -110,7 +110,7 @@ class ResultsTable:
         if any(stats.unanswered):
             self._note(self._unanswered_note)
             remarks.append(f"({span(stats.unanswered)} unanswered)")
-        if stats.values and stats.instances != self.ranking.usual_instances(point):
+        if self.ranking.is_on_other_instances(point):
             self._note(_OTHER_INSTANCES_NOTE)
             remarks.append(f"(n = {span([size for size, _ in stats.instances])})")
             marks += OTHER_INSTANCES

@@ -155,7 +155,7 @@ def test_a_report_by_language(installed, command, home):
         ["German", "1", "100.0", "0.0"],
         ["Italian", "3", "33.3", "66.7"],
         ["micro average", "6", "50.0", "50.0"],
-        ["macro average", "", "61.1", "38.9"],
+        ["macro average", "6", "61.1", "38.9"],
         ["English, coarse", "1", "100.0", "0.0"],
     ):
         assert row in rows
@@ -178,9 +178,18 @@ def test_what_was_seen_goes_by_concept(installed):
 
 def test_a_training_sentence_is_left_out_across_inventories(installed, command, home):
     write_corpus(home, "english", [*ENGLISH, (SETS["test-en"][0][0], "bank%1:00:01::")])
-    command("sweep", grid(method="mfs", test="xl-wsd/test-en"))
-    [row] = csv.DictReader((home / "results/g/scores.csv").read_text().splitlines())
-    assert (row["n"], float(row["f1"])) == ("1", 0)
+    command("sweep", grid(method="mfs", test="xl-wsd/test"))
+    row = next(csv.DictReader((home / "results/g/scores.csv").read_text().splitlines()))
+    assert (row["dataset"], row["n"], float(row["f1"])) == ("test-en", "1", 0)
+    assert "A system saw instances of test-en in training" in (home / "results/g/report.md").read_text()
+
+
+def test_a_union_of_one_language_is_tested_in_another(installed, command, home):
+    union = [["xl-wsd/test-en", "xl-wsd/test-en-coarse"]]
+    printed = command("sweep", grid(method=["mfs", "first-sense"], train=union, test="xl-wsd/test-it"))
+    row = next(csv.DictReader((home / "results/g/scores.csv").read_text().splitlines()))
+    assert float(row["f1"]) == pytest.approx(100, abs=0.1)
+    assert "most-common-sense" in printed.out + printed.err
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,20 @@
 """What XL-WSD adds: F1 by language, with its micro and macro averages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
 import numpy as np
 
 from harness.core.f1 import Figures
-from harness.data.formats.xl_wsd import COARSE, KEY_PREFIX, LANGUAGES
+from harness.data.formats.xl_wsd import COARSE, KEY_PREFIX, LANGUAGES, SETS
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.study import Study
-from harness.planning.entries import System, systems_of, varying
+from harness.planning.entries import System, systems_of
 from harness.reporting.document import Cell, Row, Section, Table
-from harness.reporting.labels import counted, name_of, span
+from harness.reporting.labels import counted, span
+from harness.reporting.names import SystemNames
 
-FIRST_SENSE_NOTE = (
+_FIRST_SENSE_NOTE = (
     "XL-WSD's inventories are not in order of frequency, so first-sense is not its published most-common-sense"
     " baseline, and the breakdown by first sense says nothing of frequency."
 )
@@ -25,61 +26,67 @@ def languages(study: Study) -> Section:
     return Section("Languages", tables)
 
 
-def _is_xl_wsd(study: Study, system: System, name: str) -> bool:
-    """Whether a system is tested on a set with this name, and the set has BabelNet's senses."""
-    tested = [entry for entry in system.entries if any(test.name == name for test in entry.run.tests)]
-    return any(
-        study.reference(source, name)["gold"][0][0].as_py().startswith(KEY_PREFIX)
-        for entry in tested[:1]
-        for source in entry.sources()[:1]
-    )
+def baseline_warnings(study: Study) -> list[str]:
+    """Return a warning if `first-sense` is tested on XL-WSD, where a reader may take it for the published baseline."""
+    systems = [system for system in systems_of(study.shown) if system.settings["method"] == "first-sense"]
+    return [_FIRST_SENSE_NOTE] if any(_xl_wsd_sets(study, system) for system in systems) else []
+
+
+def _xl_wsd_sets(study: Study, system: System) -> set[str]:
+    """Return the names of a system's test sets that are XL-WSD's: they have its names, and BabelNet's senses."""
+    runs = {test.name: run for entry in system.entries for run in entry.sources() for test in run.run.tests}
+    named = [name for name in system.test_names() if name in SETS]
+    return {name for name in named if study.reference(runs[name], name)["gold"][0][0].as_py().startswith(KEY_PREFIX)}
 
 
 def _by_language(study: Study, split: str) -> Table | None:
     """Return the table with a row for each language and a column for each system, if there are several languages."""
     every = {f"{split}-{code}": language for code, language in LANGUAGES.items()}
-    systems = [each for each in systems_of(study.shown) if any(_is_xl_wsd(study, each, name) for name in every)]
-    sets = [name for name in every if any(_is_xl_wsd(study, system, name) for system in systems)]
+    systems = [system for system in systems_of(study.shown) if not _xl_wsd_sets(study, system).isdisjoint(every)]
+    tested = {name for system in systems for name in _xl_wsd_sets(study, system)}
+    sets = [name for name in every if name in tested]
     if len(sets) < 2:
         return None
-
-    def row(label: str, name: str) -> Row:
-        outcomes = [study.outcomes(system.entries, name) for system in systems]
-        sizes = [len(outcome.counted) for runs in outcomes for outcome in runs]
-        figures = [_cell([_micro([each]) for each in runs if len(each.counted)]) for runs in outcomes]
-        return [label, span(sizes) if sizes else "", *figures]
-
-    # An average is only of runs that have a figure in every language of the table.
-    complete = [_complete_runs(study, system, sets) for system in systems]
-    totals = [sum(len(outcome.counted) for outcome in run) for runs in complete for run in runs]
-    footer: list[Row] = [
-        ["micro average", span(totals) if totals else "", *(_cell([_micro(run) for run in runs]) for runs in complete)],
-        ["macro average", "", *(_cell([_macro(run) for run in runs]) for runs in complete)],
-    ]
+    rows = [_row(study, systems, every[name], [name], _micro) for name in sets]
+    footer = [_row(study, systems, "micro average", sets, _micro), _row(study, systems, "macro average", sets, _macro)]
     notes = [
         f"The micro average counts every instance of these {counted(len(sets), 'language')} once, and the macro average"
-        " every language. ± is the standard deviation over seeds."
+        " every language."
     ]
     if missing := [language for name, language in every.items() if name not in sets]:
         notes.append(f"Not tested: {', '.join(missing)}. Averages over all {len(every)} languages are not comparable.")
-    if split == "test" and any(_is_xl_wsd(study, system, COARSE) for system in systems):
-        footer.append(row("English, coarse", COARSE))
+    if split == "test" and COARSE in tested:
+        footer.append(_row(study, systems, "English, coarse", [COARSE], _micro))
         notes.append(f"{COARSE} is in neither average.")
-    if any(system.settings["method"] == "first-sense" for system in systems):
-        notes.append(FIRST_SENSE_NOTE)
-    axes = ["member_method", *varying(system.settings for system in systems)]
-    header = ["language", "n", *(name_of(system.entries[0].own_settings(), axes) for system in systems)]
-    rows = [row(every[name], name) for name in sets]
-    return Table(
-        f"languages-{split}", f"F1 on XL-WSD's {split} sets, by language", [header], [*rows, *footer], 1, notes
-    )
+    if any(len(system.entries) > 1 for system in systems):
+        notes.append("± is the standard deviation over a system's runs.")
+    names = SystemNames.of(study, systems)
+    notes += [*_overlap_notes(study, systems, sets), *baseline_warnings(study), *names.notes()]
+    header = ["language", "n", *map(names.name, systems)]
+    title = f"F1 on XL-WSD's {split} sets, by language"
+    return Table(f"languages-{split}", title, [header], rows, notes=notes, footer=footer)
 
 
-def _complete_runs(study: Study, system: System, sets: Sequence[str]) -> list[list[Outcome]]:
-    """Return the outcomes on all these sets, for each of the system's runs that has them."""
-    runs = [[study.outcome(entry, name) for name in sets] for entry in system.entries]
-    found = [[outcome for outcome in run if outcome and len(outcome.counted)] for run in runs]
-    return [run for run in found if len(run) == len(sets)]
+def _row(
+    study: Study, systems: Sequence[System], label: str, sets: Sequence[str], f1: Callable[[Sequence[Outcome]], float]
+) -> Row:
+    """Return each system's F1 on these sets together, as a mean over the runs that have a figure on all of them."""
+    sizes, cells = [], []
+    for system in systems:
+        found = [[study.outcome(entry, name) for name in sets] for entry in system.entries]
+        usable = [[outcome for outcome in run if outcome and len(outcome.counted)] for run in found]
+        runs = [run for run in usable if len(run) == len(sets)]
+        sizes += [sum(len(outcome.counted) for outcome in run) for run in runs]
+        cells.append(_cell([f1(run) for run in runs], len(system.entries)))
+    return [label, span(sizes) if sizes else "", *cells]
+
+
+def _cell(values: Sequence[float], planned: int) -> Cell:
+    if not values:
+        return Cell("–")
+    deviation = f"{stdev(values):.1f}" if len(values) > 1 else ""
+    remark = f"({len(values)} of {planned} runs)" if len(values) < planned else ""
+    return Cell(f"{fmean(values):.1f}", deviation=deviation, remark=remark)
 
 
 def _micro(outcomes: Sequence[Outcome]) -> float:
@@ -90,7 +97,11 @@ def _macro(outcomes: Sequence[Outcome]) -> float:
     return fmean(_micro([outcome]) for outcome in outcomes)
 
 
-def _cell(values: Sequence[float]) -> Cell:
-    if not values:
-        return Cell("–")
-    return Cell(f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else ""))
+def _overlap_notes(study: Study, systems: Sequence[System], sets: Sequence[str]) -> list[str]:
+    """Return a note on the sets that have instances which some system saw in training."""
+    entries = [entry for system in systems for entry in system.entries]
+    seen = [name for name in sets if any(outcome.counted.overlapping for outcome in study.outcomes(entries, name))]
+    if not seen:
+        return []
+    fate = "They are kept, so its F1 is contaminated" if study.analysis.overlap == "keep" else "Its F1 leaves them out"
+    return [f"A system saw instances of {', '.join(seen)} in training. {fate}."]

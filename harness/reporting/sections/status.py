@@ -11,6 +11,7 @@ from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
 from harness.reporting.finding import finding
 from harness.reporting.labels import OUTDATED_NOTE, counted, entry_names
+from harness.reporting.sections.languages import baseline_warnings
 from harness.runs.results import read_parquet
 
 _MOST_LISTED, _MOST_NAMED = 50, 10
@@ -43,7 +44,7 @@ def warnings(study: Study) -> list[str]:
         found.append(f"{name}: in {counted(count, 'instance')}, no gold key is a sense that the inventory offers.")
     if any(map(study.is_outdated, study.runs)):
         found.append(OUTDATED_NOTE)
-    return [*found, *_run_warnings(study)]
+    return [*found, *baseline_warnings(study), *_run_warnings(study)]
 
 
 def _run_warnings(study: Study) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.core.seeds import generator_for
 from harness.data.inventory import is_listed
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.methods.graph.methods import WordByWord
 from harness.methods.registry import method_class
 from harness.planning.entries import entries_of, varying
@@ -29,7 +29,7 @@ FOLDS = 5
 def accuracy(run: Run, scratch: Path) -> float:
     train, kind = run.load("train"), method_class(run.method)
     assert train is not None
-    data = Selection.of(run.settings).for_training(train)
+    data = CorpusSubset.of(run.settings).for_training(train)
     method = kind(kind.Settings.model_validate(run.settings), Context(RunFolder(scratch), run.inputs, Execution()))
     folds, right = generator_for("folds").permutation(len(data)) % FOLDS, 0
     for fold in range(FOLDS):

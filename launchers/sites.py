@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt
 
 from harness.core.errors import InputError
 from harness.core.locations import SITES, default_cache, file_or_shipped
-from harness.core.yaml_models import Strict, read_yaml, validate
+from harness.core.yaml_models import StrictModel, read_yaml, validate
 from harness.runs.execution import Execution
 
 # Jobs are found, signalled and restarted through these, so a site may not change them.
@@ -44,7 +44,7 @@ def _sbatch_options(options: dict[str, Any]) -> dict[str, Any]:
 OneLine = Annotated[str, BeforeValidator(_one_line)]
 
 
-class Allocation(Strict):
+class Allocation(StrictModel):
     """What a job asks Slurm for, apart from processes and GPUs. Null leaves it to the cluster's default."""
 
     partition: OneLine | None = None

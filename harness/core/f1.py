@@ -31,7 +31,7 @@ class Figures(NamedTuple):
         return cls.of(float(np.nansum(credits, dtype=np.float64)), int(np.sum(~np.isnan(credits))), len(credits))
 
 
-class Coded(NamedTuple):
+class CodedKeys(NamedTuple):
     """Sense keys as integers, with a row for each key of each instance.
 
     Instances and gold keys are numbered from 0. A key that is in no instance's gold is -1.
@@ -48,7 +48,7 @@ class Judgement(NamedTuple):
     macro_f1: float
 
 
-def judge(gold: Coded, answers: Coded, total: int) -> Judgement:
+def judge(gold: CodedKeys, answers: CodedKeys, total: int) -> Judgement:
     """Compares the answers with the gold on `total` instances.
 
     An answer is right if it is any gold key, and several answers share one credit.
@@ -74,9 +74,9 @@ def judge_keys(gold: Keys, answers: Keys) -> Judgement:
     """Like `judge`, for sense keys by instance id. Answers whose ids are not in the gold are skipped."""
     codes = {key: code for code, key in enumerate(dict.fromkeys(key for keys in gold.values() for key in keys))}
 
-    def coded(keys: Keys) -> Coded:
+    def coded(keys: Keys) -> CodedKeys:
         rows = [(row, codes.get(key, -1)) for row, name in enumerate(gold) for key in keys.get(name, ())]
-        return Coded(*np.array(rows, dtype=np.int64).reshape(-1, 2).T)
+        return CodedKeys(*np.array(rows, dtype=np.int64).reshape(-1, 2).T)
 
     return judge(coded(gold), coded(answers), len(gold))
 

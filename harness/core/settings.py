@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator
 
-from harness.core.yaml_models import Strict
+from harness.core.yaml_models import StrictModel
 
 Words = Annotated[list[str], Field(min_length=1), AfterValidator(lambda words: sorted({w.lower() for w in words}))]
 # A switch that leaves a run's id alone while it is off.
@@ -22,7 +22,7 @@ def _one_or_several(corpora: Any) -> Any:
 Corpora = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
 
 
-class Settings(Strict):
+class Settings(StrictModel):
     """The base class of a method's settings: everything that a grid can set and that decides a run's result.
 
     It is a frozen pydantic model, so each field of a subclass is a grid key with a type and a default. Every setting

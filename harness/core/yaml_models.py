@@ -10,7 +10,7 @@ from harness.core.files import read_text
 from harness.core.yaml_parser import line_of, parse_yaml
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     """The base class of our pydantic models. They are frozen, and an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

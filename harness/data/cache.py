@@ -63,7 +63,7 @@ def entries_built() -> int:
     return len(_built)
 
 
-def flat(lists: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, np.ndarray]:
+def flatten_lists(lists: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Splits a list column into one array of all its items, and the offsets at which each list starts."""
     array = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
     offsets = array.offsets.to_numpy().astype(np.int64)

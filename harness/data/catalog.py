@@ -109,7 +109,7 @@ def locate(text: str, beside: Path = Path()) -> str:
         return name
     if name in CORPUS_GROUPS:
         raise InputError(f"'{name}' is a set for each language. Here, name one, such as {CORPUS_GROUPS[name][0]}.")
-    inventory, corpus = _split(text)
+    inventory, corpus = split_source(text)
     path = existing_path(corpus, beside)
     if path is None or not (path.is_file() or is_saved_dataset(path)):
         other_forms = f", or the path of an existing X.jsonl, X.csv, X{DATA_SUFFIX} or other corpus file"
@@ -127,12 +127,12 @@ def locate_inventory(text: str, beside: Path = Path()) -> Path:
 
 def with_inventory(source: str, inventory: Path) -> str:
     """Makes a source's senses those of this file. Only an X.data.xml file that names no inventory yet is changed."""
-    if _split(source)[0] is None and source.lower().endswith(DATA_SUFFIX):
+    if split_source(source)[0] is None and source.lower().endswith(DATA_SUFFIX):
         return f"{inventory}{_WITH_INVENTORY}{source}"
     return source
 
 
-def _split(source: str) -> tuple[str | None, str]:
+def split_source(source: str) -> tuple[str | None, str]:
     """Splits a source into the inventory that it names, if any, and its corpus."""
     inventory, separator, corpus = source.partition(_WITH_INVENTORY)
     if separator and corpus.lower().endswith(DATA_SUFFIX) and not Path(source).is_file():
@@ -166,7 +166,7 @@ def load(source: str) -> Labelled:
     source = locate(source)
     if source in CORPORA:
         return CORPORA[source](source)
-    named, corpus = _split(source)
+    named, corpus = split_source(source)
     return _open(corpus_name(corpus), Path(corpus), named)
 
 
@@ -176,7 +176,7 @@ def load_unlabelled(source: str, inventory: Inventory | None = None) -> Corpus:
     if source in CORPORA:
         corpus = load(source).corpus
         return corpus if len(corpus.inventory) or inventory is None else corpus.with_inventory(inventory)
-    named, path = _split(source)
+    named, path = split_source(source)
     own = _own_inventory(Path(path), named)
     return open_unlabelled(corpus_name(path), Path(path), lambda: own or inventory or load_wordnet())
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from harness.core import ragged
-from harness.data.cache import Tables, flat
+from harness.data.cache import Tables, flatten_lists
 
 _TEXTS = pa.list_(pa.string())
 _SCHEMA = pa.schema(
@@ -72,11 +72,11 @@ class Concepts:
 
     def neighbours(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the concepts that each of `rows` is linked to in any way, as a flat array and its offsets."""
-        related, offsets = flat(self.table["related"].take(rows))
+        related, offsets = flatten_lists(self.table["related"].take(rows))
         return related.to_numpy().astype(np.int64), offsets
 
     def links(self, relations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Returns the concepts that each is linked to by one of `relations`, as a flat array and its offsets."""
-        related, offsets = flat(self.table["related"])
-        wanted = np.isin(flat(self.table["relations"])[0].to_numpy(zero_copy_only=False), relations)
+        related, offsets = flatten_lists(self.table["related"])
+        wanted = np.isin(flatten_lists(self.table["relations"])[0].to_numpy(zero_copy_only=False), relations)
         return related.to_numpy()[wanted].astype(np.int64), ragged.offsets_of(wanted)[offsets]

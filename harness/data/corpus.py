@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from harness.core import ragged
 from harness.core.files import digest
-from harness.data.cache import Tables, flat
+from harness.data.cache import Tables, flatten_lists
 from harness.data.inventory import (
     NO_POS,
     PARTS_OF_SPEECH,
@@ -211,7 +211,7 @@ class Labelled:
 
     def _attested_senses(self) -> Inventory:
         """An inventory of the senses that occur in the gold, without glosses."""
-        keys, offsets = flat(self.gold)
+        keys, offsets = flatten_lists(self.gold)
         columns = [keys, *(self.corpus.column(name).take(ragged.owners(offsets)) for name in ("lemma", "pos"))]
         found = sorted(set(zip(*(column.to_pylist() for column in columns), strict=True)))
         return Inventory.of(Sense(key, lemma, pos, "") for key, lemma, pos in found if key not in SPECIAL_TAGS)

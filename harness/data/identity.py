@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import regex
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Labelled, fingerprint
 
 TEXT_HASHES = ("position", "sketch")  # references of version 0.2 lack these
@@ -88,7 +88,7 @@ def with_repeats_apart(ids: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 def gold_hashes(table: pa.Table) -> np.ndarray:
     """For each instance, a number for its gold keys in any order."""
-    keys, offsets = flat(table["gold"])
+    keys, offsets = flatten_lists(table["gold"])
     coded = keys.dictionary_encode()
     hashes = np.array([*map(fingerprint, coded.dictionary.to_pylist())], np.int64)
     return ragged.reduce(np.add, hashes[coded.indices.to_numpy()], offsets, empty=0)

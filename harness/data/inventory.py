@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from harness.core import ragged
 from harness.core.files import digest
-from harness.data.cache import Tables, flat
+from harness.data.cache import Tables, flatten_lists
 from harness.data.concepts import Concept, Concepts
 
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
@@ -148,7 +148,7 @@ def positions_in(values: pa.Array | pa.ChunkedArray, known: pa.Array) -> np.ndar
 
 def is_listed(answers: pa.Array | pa.ChunkedArray, instances: np.ndarray, gold: pa.ChunkedArray) -> np.ndarray:
     """For each answer, whether it is in the gold list of its instance."""
-    keys, offsets = flat(gold)
+    keys, offsets = flatten_lists(gold)
     stride = len(keys) + 1
     listed = ragged.owners(offsets) * stride + positions_in(keys, keys)
     return np.isin(instances * stride + positions_in(answers, keys), listed)

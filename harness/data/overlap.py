@@ -8,7 +8,7 @@ from harness.data.corpus import Corpus, Labelled, fingerprint
 from harness.data.identity import bare_text, identity_table, instance_ids, own_ids
 from harness.data.inventory import Inventory, positions_in
 
-Shown = Literal["nothing", "glosses", "glosses and examples"]  # which of the inventory's texts a method reads
+ShownTexts = Literal["nothing", "glosses", "glosses and examples"]  # which of the inventory's texts a method reads
 # A sentence this short, such as "I looked at my watch", recurs by chance, unless much of its document does too.
 _SHORT_BYTES, _CHANCE_IN_DOCUMENT = 20, 0.1
 # Published lexical samples repeat a few training contexts, and keep their official size.
@@ -31,9 +31,9 @@ class OverlapFinder:
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = {}
         self._hashes: dict[str, np.ndarray] = {}
-        self._found: dict[tuple[str, str | None, Shown], np.ndarray] = {}
+        self._found: dict[tuple[str, str | None, ShownTexts], np.ndarray] = {}
 
-    def find(self, test: Labelled, train: Labelled | None, shown: Shown) -> Overlap:
+    def find(self, test: Labelled, train: Labelled | None, shown: ShownTexts) -> Overlap:
         """Finds the seen instances of a whole test set, and decides which of them count.
 
         A set that keeps its size may share sentences with the training corpus. If it shares instances beyond chance,
@@ -45,7 +45,7 @@ class OverlapFinder:
             return Overlap(none, seen)
         return Overlap(seen, none)
 
-    def overlaps(self, test: Labelled, train: Labelled | None, shown: Shown) -> np.ndarray:
+    def overlaps(self, test: Labelled, train: Labelled | None, shown: ShownTexts) -> np.ndarray:
         """For each instance of a whole test set, whether it was seen."""
         key = test.corpus.digest, None if train is None else train.corpus.digest, shown
         if key not in self._found:
@@ -91,7 +91,7 @@ class OverlapFinder:
                 copies |= _copies_in(test, part, shared)
         return copies
 
-    def _in_inventory(self, corpus: Corpus, inventory: Inventory, shown: Shown) -> np.ndarray:
+    def _in_inventory(self, corpus: Corpus, inventory: Inventory, shown: ShownTexts) -> np.ndarray:
         """Marks the instances whose sentence is in the gloss or in an example of a sense of their lemma."""
         candidates = inventory.candidates(corpus.column("lemma"), corpus.column("pos"), "lemma")
         senses, of_pair = np.unique(candidates.senses, return_inverse=True)

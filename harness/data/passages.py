@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from harness.core.files import digest
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Corpus
 
 
@@ -17,7 +17,7 @@ def in_passages(corpus: Corpus, words: int) -> Corpus:
     """
     if corpus.items() is not None or not len(corpus.sentences):
         return corpus
-    text, offsets = flat(corpus.sentences["words"])
+    text, offsets = flatten_lists(corpus.sentences["words"])
     documents = corpus.sentences["document"].to_numpy()
     opens_document = np.append(True, documents[1:] != documents[:-1]) | (documents == "")
     bounds = offsets[np.append(np.flatnonzero(opens_document), len(documents))]

@@ -13,7 +13,7 @@ from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import positions_in
 
 
-class Selection(NamedTuple):
+class CorpusSubset(NamedTuple):
     """The settings that narrow or resample a corpus for a run."""
 
     words: tuple[str, ...] | None
@@ -22,7 +22,7 @@ class Selection(NamedTuple):
     seed: int | None = None
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Selection":
+    def of(cls, settings: Mapping[str, Any]) -> "CorpusSubset":
         """Reads them from a run's settings. The seed is None unless something is drawn with it."""
         words, limit, bag = (settings.get(key) for key in ("words", "train_limit", "bag"))
         seed = None if limit is None and bag is None else settings["seed"]

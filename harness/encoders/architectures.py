@@ -17,7 +17,7 @@ _ALSO_BIDIRECTIONAL = ("bert-generation", "canine", "embedding_gemma2_text", "li
 _CAUSAL = "it is a causal model, in which a token sees only what precedes it"
 
 
-def obstacle(saved_config: dict[str, Any], reads: Reads) -> str | None:
+def why_unusable(saved_config: dict[str, Any], reads: Reads) -> str | None:
     """Why a method that reads this cannot use an encoder with this `config.json`, or None if it can."""
     family = saved_config.get("model_type")
     if family in _COMMON and not saved_config.get("is_decoder"):

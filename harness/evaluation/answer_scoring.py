@@ -9,7 +9,7 @@ from harness.core.f1 import weighted_figures
 from harness.core.locations import companion
 from harness.data.catalog import load
 from harness.data.corpus import Labelled
-from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_strays
+from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_unused
 from harness.data.formats.corpus_files import is_corpus_file
 from harness.data.formats.keys import KeyFile
 from harness.data.formats.sense_maps import read_sense_map
@@ -60,7 +60,7 @@ def score(
     if coarse and not gold_data.sheet.lexical_sample:
         raise InputError(f"Coarse-grained scoring is for lexical samples, and {gold} is not one.")
     given = read_answers(Path(answers), gold_data.sheet)
-    warn_of_strays([given], gold_data.sheet.name)
+    warn_of_unused([given], gold_data.sheet.name)
     figures = weighted_figures(gold_data.keys, given.weights, _sense_map(gold_data, gold, sense_map) if coarse else {})
     unanswered = len(gold_data.keys) - len(given.weights)
     return figures | {"n": len(gold_data.keys)} | ({"unanswered": unanswered} if unanswered else {})

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from harness.evaluation.significance import Difference, compare
 from harness.evaluation.study import Study, ranked
-from harness.planning.entries import System, partners, systems_of
+from harness.planning.entries import System, comparable_systems, systems_of
 from harness.runs.analysis import POOLED, Comparison
-from harness.runs.filters import Filter, matches
+from harness.runs.filters import Filter, matches_filter
 
 
 def systems_matching(study: Study, clauses: Filter) -> list[System]:
-    return systems_of(entry for entry in study.shown if matches(clauses, entry.settings))
+    return systems_of(entry for entry in study.shown if matches_filter(clauses, entry.settings))
 
 
 def pairs_of(study: Study, comparison: Comparison) -> Iterator[tuple[System, System | None]]:
@@ -19,7 +19,7 @@ def pairs_of(study: Study, comparison: Comparison) -> Iterator[tuple[System, Sys
     if isinstance(comparison.b, list):
         seconds = systems_matching(study, comparison.b)
         free = study.analysis.free_settings(comparison.a + comparison.b)
-        yield from ((a, b) for a in firsts for b in partners(a, seconds, comparison.per, free))
+        yield from ((a, b) for a in firsts for b in comparable_systems(a, seconds, comparison.per, free))
         return
     for a in firsts:
         members = systems_of(dict.fromkeys(member for entry in a.entries for member in entry.members))

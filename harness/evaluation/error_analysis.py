@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from harness.core import ragged
 from harness.core.errors import InputError
-from harness.data.cache import flat
-from harness.data.catalog import CORPORA
+from harness.data.cache import flatten_lists
+from harness.data.catalog import CORPORA, split_source
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import Inventory, positions_in
 from harness.evaluation.named_systems import Judged, JudgedFile, JudgedRun
@@ -203,7 +203,7 @@ def analyse(
         identities, inventories = runs[0].instance_credits().identities, [data.corpus.inventory]
     index = pa.array(identities)
     answers = {run: _answers_of(run, index) for run in runs}
-    gold_keys, gold_offsets = flat(instances["gold"])
+    gold_keys, gold_offsets = flatten_lists(instances["gold"])
     gold = _Pairs(ragged.owners(gold_offsets), gold_keys)
     senses = _SenseIndex([gold, *(given.pairs for given in answers.values())])
     is_gold = np.zeros(len(senses), dtype=bool)
@@ -229,7 +229,7 @@ def load_text(entry: Entry, dataset: str) -> Corpus:
     assert test is not None
     need = f"Results hold no text, so the errors on {dataset} need its corpus as it was when the runs were scored."
     # Unlike `Path.exists`, this does not raise for a file in a colleague's closed folder.
-    if test.source not in CORPORA and not os.path.exists(test.source):  # noqa: PTH110
+    if test.source not in CORPORA and not os.path.exists(split_source(test.source)[1]):  # noqa: PTH110
         raise CorpusUnavailable(
             f"{need} {test.source} is not there. If it has moved, run `wsd sweep` on the grid again."
         )
@@ -260,7 +260,7 @@ def _instances_of_runs(runs: Sequence[JudgedRun]) -> tuple[pa.Table, np.ndarray,
 
 
 def _instance_table(dataset: str, corpus: Corpus, gold: pa.ChunkedArray) -> pa.Table:
-    words, offsets = flat(corpus.sentences["words"])
+    words, offsets = flatten_lists(corpus.sentences["words"])
     sentences = corpus.column("sentence").to_numpy()
     # Where each word would start if all sentences were joined, with a space after every word.
     starts = ragged.offsets_of(pc.utf8_length(words).to_numpy() + 1)

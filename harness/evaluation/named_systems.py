@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from harness.core.errors import InputError
 from harness.core.f1 import weighted_credits
-from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_strays
+from harness.data.formats.answer_files import AnswerSheet, read_answers, warn_of_unused
 from harness.data.identity import edition_ids
 from harness.evaluation.answer_scoring import Gold
 from harness.evaluation.outcomes import CountedInstances, InstanceCredits, Outcome
@@ -103,7 +103,7 @@ class AnswerFile(NamedTuple):
         """Judge the answers to the instances that count, or without `counted` to all instances of `gold`."""
         answered = read_answers(self.path, gold.sheet)
         answered.check_whole()
-        warn_of_strays([answered], gold.sheet.name)
+        warn_of_unused([answered], gold.sheet.name)
         ids = list(gold.keys)
         rows = np.arange(len(ids)) if counted is None else counted.rows
         identities = rows if counted is None else counted.identities

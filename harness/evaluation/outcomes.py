@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.core import ragged
-from harness.core.f1 import Coded, Figures, judge
-from harness.data.cache import flat
+from harness.core.f1 import CodedKeys, Figures, judge
+from harness.data.cache import flatten_lists
 from harness.data.identity import edition_ids, gold_hashes, instance_ids, with_repeats_apart
 from harness.data.inventory import PARTS_OF_SPEECH, positions_in
 from harness.runs.analysis import SUBSETS, Measure
@@ -94,17 +94,17 @@ class CountedInstances:
         }
 
     @cached_property
-    def _gold(self) -> tuple[Coded, pa.Array]:
-        keys, offsets = flat(self.table["gold"])
+    def _gold(self) -> tuple[CodedKeys, pa.Array]:
+        keys, offsets = flatten_lists(self.table["gold"])
         coded = keys.dictionary_encode()
-        return Coded(ragged.owners(offsets), coded.indices.to_numpy().astype(np.int64)), coded.dictionary
+        return CodedKeys(ragged.owners(offsets), coded.indices.to_numpy().astype(np.int64)), coded.dictionary
 
     def outcome(self, answers: Sequence[pa.ChunkedArray]) -> "Outcome":
         """Judge a run's answers, given for each set as a sense key or null for every instance."""
         given = pa.chunked_array([chunk for each in answers for chunk in each.chunks]).take(self.rows)
         gold, keys = self._gold
         answered = np.flatnonzero(given.is_valid().to_numpy())
-        credits, macro_f1 = judge(gold, Coded(answered, positions_in(given, keys)[answered]), len(self))
+        credits, macro_f1 = judge(gold, CodedKeys(answered, positions_in(given, keys)[answered]), len(self))
         return Outcome(self, credits.astype(np.float32), macro_f1)
 
 

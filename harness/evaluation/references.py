@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Labelled
 from harness.data.coverage import reachable
 from harness.data.identity import TEXT_HASHES, identity_table
 from harness.data.inventory import is_listed, positions_in
 from harness.data.overlap import OverlapFinder
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.data.transfer import concept_names, is_transfer, seen_words
 from harness.evaluation.outcomes import TOLERATED
 from harness.methods.baselines import sense_frequencies
@@ -51,9 +51,9 @@ def save_references(sweep: Sweep, results: Results) -> None:
 def build_reference(run: Run, test: TestSet, finder: OverlapFinder) -> pa.Table:
     """Works out the reference of one of a run's sets from its corpora."""
     train, whole = run.load("train"), run.load_whole(test)
-    selection = Selection.of(run.settings)
-    trained_on = None if train is None else selection.for_training(train)
-    tested = selection.for_testing(whole)
+    subset = CorpusSubset.of(run.settings)
+    trained_on = None if train is None else subset.for_training(train)
+    tested = subset.for_testing(whole)
     overlap, rows = finder.find(whole, train, class_of(run).shown_texts(run.settings)), tested.corpus.whole_rows()
     table = reference(tested, trained_on, overlap.left_out[rows])
     return table.append_column(TOLERATED, [overlap.tolerated[rows]]) if whole.keeps_size else table
@@ -66,8 +66,8 @@ def reference(test: Labelled, train: Labelled | None, overlaps: np.ndarray) -> p
     first_is_gold = np.append(test.is_gold(candidates), False)[candidates.offsets[:-1]] & (candidates.counts > 0)
     seen_sense = seen_word = frequent = np.zeros(len(test), dtype=bool)
     if train is not None:
-        keys, offsets = flat(test.gold)
-        trained_keys = flat(train.gold)[0].unique()
+        keys, offsets = flatten_lists(test.gold)
+        trained_keys = flatten_lists(train.gold)[0].unique()
         if is_transfer(train.corpus, corpus):
             keys, trained_keys = (concept_names(each, train.corpus, corpus) for each in (keys, trained_keys))
             seen_word = seen_words(train.corpus, corpus)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.inventory import is_listed
 from harness.evaluation.study import Study
 from harness.planning.entries import Entry
@@ -44,7 +44,7 @@ class Curves:
 
     def recall_by_sense(self) -> dict[str, np.ndarray]:
         """Return the recall of each gold sense. An instance counts for each of its gold senses."""
-        keys, offsets = flat(self.reference["gold"])
+        keys, offsets = flatten_lists(self.reference["gold"])
         right, names = self.right[ragged.owners(offsets)], np.array(keys.to_pylist())
         return {str(name): 100 * right[names == name].mean(axis=0) for name in np.unique(names)}
 
@@ -58,7 +58,7 @@ def curves_of(study: Study, entry: Entry, names: Sequence[str]) -> Curves | None
         return None
     tests = filter(None, map(entry.test, study.in_grid_order(names)))
     stored = (read_parquet(study.results.run(entry.run.id).scores_path(test), ["round_answers"]) for test in tests)
-    answers, offsets = flat(pa.concat_tables(stored)["round_answers"].take(counted.rows))
+    answers, offsets = flatten_lists(pa.concat_tables(stored)["round_answers"].take(counted.rows))
     right = is_listed(answers, ragged.owners(offsets), counted.table["gold"])
     return Curves(counted.table, right.reshape(len(counted), -1))
 

@@ -12,7 +12,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.core.settings import Settings
 from harness.data.corpus import Corpus, Labelled
-from harness.data.formats.answer_files import AnswerSheet, SystemAnswers, candidate_keys, read_answers, warn_of_strays
+from harness.data.formats.answer_files import AnswerSheet, SystemAnswers, candidate_keys, read_answers, warn_of_unused
 from harness.data.formats.keys import KeyFile
 from harness.data.formats.synsets import notation_of
 from harness.data.identity import identity_table, instance_ids
@@ -92,4 +92,4 @@ def check_answers(path: Path, tests: Sequence[Labelled]) -> None:
                 f" another in {second.corpus.name}, so the answer cannot be for both. Give the file's block only the"
                 f" `test` that it is for, or put the set's name before each id, as in '{first.corpus.name}.{clash}'."
             )
-    warn_of_strays(by_set, ", ".join(test.corpus.name for test in tests))
+    warn_of_unused(by_set, ", ".join(test.corpus.name for test in tests))

@@ -11,7 +11,7 @@ from harness.core import settings
 from harness.core.costs import Cost
 from harness.core.files import file_digest
 from harness.data.corpus import Corpus, Labelled
-from harness.data.overlap import Shown
+from harness.data.overlap import ShownTexts
 from harness.encoders.architectures import Reads
 from harness.encoders.locate import encoder_folder
 from harness.runs.context import Context
@@ -50,7 +50,7 @@ class Method(ABC, Generic[S]):
         return file_digest(path)[:16]
 
     @classmethod
-    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+    def shown_texts(cls, settings: Mapping[str, Any]) -> ShownTexts:
         """Says which of the inventory's texts it reads with these settings. Test sentences in them are overlap."""
         return "glosses and examples" if cls.reads_glosses else "nothing"
 

@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt
 from harness.core import ragged
 from harness.core.seeds import generator_for
 from harness.core.settings import Settings, TrainedSettings
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import CandidateRule, Candidates, positions_in
 from harness.data.transfer import concept_names, is_transfer
@@ -45,7 +45,7 @@ def sense_frequencies(train: Labelled, corpus: Corpus) -> Scores:
     Across inventories that share concepts, the score is how often its concept is gold for any word.
     """
     candidates = corpus.candidates()
-    keys, (gold, offsets) = corpus.inventory.keys.take(candidates.senses), flat(train.gold)
+    keys, (gold, offsets) = corpus.inventory.keys.take(candidates.senses), flatten_lists(train.gold)
     if is_transfer(train.corpus, corpus):
         trained, pairs = (concept_names(each, train.corpus, corpus) for each in (gold, keys))
     else:

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.settings import Settings
-from harness.encoders.architectures import Reads, obstacle
+from harness.encoders.architectures import Reads, why_unusable
 from harness.encoders.locate import encoder_config, encoder_name
 from harness.methods.base import AnyMethod
 from harness.runs.spec import HEAD
@@ -44,7 +44,7 @@ class EncoderChecks:
         """Returns the trained heads in the encoder's folder that the method continues from."""
         config, encoder = encoder_config(source, version), encoder_name(source)
         parts = _stored_parts(Path(source)) if Path(source).is_absolute() else set()
-        if cause := _obstacle_in_weights(config, parts) or obstacle(config, reads):
+        if cause := _obstacle_in_weights(config, parts) or why_unusable(config, reads):
             raise InputError(f"{method} cannot use the encoder '{encoder}': {cause}.")
         heads = parts & _HEADS.keys()
         kept = {head for head in heads if _HEADS[head] == reads}

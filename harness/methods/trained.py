@@ -18,7 +18,7 @@ from harness.core.settings import TrainedSettings
 from harness.data.corpus import Corpus, Labelled, fingerprint
 from harness.data.inventory import Candidates
 from harness.data.neighbours import ContextSentences, window_fingerprints
-from harness.data.overlap import Shown
+from harness.data.overlap import ShownTexts
 from harness.methods.base import Method
 from harness.methods.encoder_checks import warn_of_head_on_hub
 from harness.methods.instances import VOCABULARY, Instance, InstanceBatch, instances_of
@@ -169,7 +169,7 @@ class TrainedMethod(Method[R]):
         return usable[candidates.counts[usable] > 1]
 
     @classmethod
-    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+    def shown_texts(cls, settings: Mapping[str, Any]) -> ShownTexts:
         return shown_by(settings.get("gloss")) if cls.reads_glosses else "nothing"
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:

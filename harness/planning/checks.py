@@ -7,9 +7,9 @@ from harness.core.errors import InputError, unknown
 from harness.methods.loading import class_of
 from harness.methods.registry import METHODS, all_setting_names
 from harness.planning.ensembles import ensemble_entries, member_groups
-from harness.planning.entries import Entry, System, partners, selection_groups, systems_of
+from harness.planning.entries import Entry, System, comparable_systems, selection_groups, systems_of
 from harness.runs.analysis import POOLED, Analysis, Comparison, Ensemble, Layout, Select
-from harness.runs.filters import Filter, check_keys, check_matches, describe, keys_of, matches
+from harness.runs.filters import Filter, check_keys, check_matches, describe, keys_of, matches_filter
 from harness.runs.results import Results
 from harness.runs.spec import CODE
 
@@ -121,7 +121,7 @@ class _Checker:
             bases = self._matching(layout.baseline, self._entries, f"{where}: baseline")
             chosen = self._analysis.free_settings([])
             for system in systems:
-                found = partners(system, bases, None, self._analysis.free_settings(layout.baseline))
+                found = comparable_systems(system, bases, None, self._analysis.free_settings(layout.baseline))
                 distinct = {tuple(item for item in base.settings.items() if item[0] not in chosen) for base in found}
                 if len(distinct) > 1:
                     method = system.settings["method"]
@@ -134,7 +134,7 @@ class _Checker:
         if isinstance(comparison.b, list):
             seconds = self._matching(comparison.b, self._entries, f"{where}: b")
             free = self._analysis.free_settings(comparison.a + comparison.b)
-            if not self._trial and not any(partners(a, seconds, comparison.per, free) for a in firsts):
+            if not self._trial and not any(comparable_systems(a, seconds, comparison.per, free) for a in firsts):
                 raise InputError(
                     f"{where}: no system of `a` has a different one in `b` with the same other settings."
                     " List in `per` the settings that a pair must share."
@@ -152,7 +152,7 @@ class _Checker:
         check_keys(keys_of(clauses), self._settings, where)
         if not self._trial:
             check_matches(clauses, [entry.settings for entry in entries], where)
-        return systems_of(entry for entry in entries if matches(clauses, entry.settings))
+        return systems_of(entry for entry in entries if matches_filter(clauses, entry.settings))
 
     def _check_sets(self, names: Iterable[str], systems: Sequence[System], where: str) -> None:
         known = dict.fromkeys([*(name for system in systems for name in system.test_names()), POOLED])

@@ -8,7 +8,7 @@ from harness.core.files import digest
 from harness.methods.ensembles import REVISION
 from harness.planning.entries import MIXED, Entry, grouped, varying
 from harness.runs.analysis import Analysis, Ensemble
-from harness.runs.filters import describe, matches
+from harness.runs.filters import describe, matches_filter
 from harness.runs.spec import Run
 
 MAX_MEMBERS = 200_000  # a run may be a member of many ensembles, and each is computed and stored
@@ -37,7 +37,7 @@ def member_groups(ensemble: Ensemble, entries: Sequence[Entry]) -> Iterator[tupl
     A run that lacks one of those settings is a member for every value of it.
     """
     by_values = grouped(
-        (entry for entry in entries if matches(ensemble.members, entry.settings)),
+        (entry for entry in entries if matches_filter(ensemble.members, entry.settings)),
         lambda entry: tuple((key, entry.settings[key]) for key in ensemble.per if key in entry.settings),
     )
     shapes = dict.fromkeys(frozenset(dict(values)) for values in by_values)
@@ -56,7 +56,7 @@ def _missing_member(ensemble: Ensemble, members: Sequence[Entry], ignoring: Coll
     for clause in ensemble.members:
         for key in [key for key in clause if key not in ignoring and key not in ensemble.per]:
             for value in clause[key]:
-                if not any(matches([clause | {key: [value]}], member.settings) for member in members):
+                if not any(matches_filter([clause | {key: [value]}], member.settings) for member in members):
                     return describe({key: value})
     return None
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from harness.core.errors import InputError
 from harness.runs.analysis import Ensemble, Select
-from harness.runs.filters import check_keys, check_matches, keys_of, matches, parse_filter
+from harness.runs.filters import check_keys, check_matches, keys_of, matches_filter, parse_filter
 from harness.runs.spec import Run, TestSet
 
 MIXED = "mixed"  # an ensemble's value for a setting in which its members differ
@@ -95,7 +95,7 @@ def named_by(text: str, entries: Sequence[Entry]) -> list[Entry]:
         clauses, settings = parse_filter(text), [entry.settings | {"run": entry.run.id} for entry in entries]
         check_keys(keys_of(clauses), {key for each in settings for key in each}, f"'{text}'")
         check_matches(clauses, settings, f"'{text}'")
-        return [entry for entry, each in zip(entries, settings, strict=True) if matches(clauses, each)]
+        return [entry for entry, each in zip(entries, settings, strict=True) if matches_filter(clauses, each)]
     chosen = [entry for entry in entries if entry.run.method == text]
     chosen = chosen or [entry for entry in entries if text and entry.run.id.startswith(text)]
     if not chosen:
@@ -150,7 +150,7 @@ def selection_groups(entries: Sequence[Entry], select: Select | None) -> list[Se
     return groups
 
 
-def partners(
+def comparable_systems(
     system: System, others: Sequence[System], per: Sequence[str] | None, free: Collection[str]
 ) -> list[System]:
     """Finds the systems among `others` to compare `system` with.

@@ -23,7 +23,7 @@ from harness.encoders.locate import locate_encoder
 from harness.methods.loading import NamedMethod, file_settings, find_method
 from harness.methods.registry import all_setting_names
 from harness.runs.analysis import Analysis, Publication
-from harness.runs.filters import listed
+from harness.runs.filters import as_list
 from harness.runs.spec import ANSWERS, CORPUS_SETTINGS, ENCODER_SETTINGS
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Grid(Analysis):
         return Analysis(**{field: getattr(self, field) for field in Analysis.model_fields})
 
 
-class Trial(Grid):
+class TrialGrid(Grid):
     """A grid that `--set` has changed. Its analysis blocks may name runs that it does not have."""
 
 
@@ -80,14 +80,14 @@ def load_grid(text: str, overrides: Overrides = (), name: str | None = None) -> 
     content = read_yaml(path)
     if content.get("name") in (None, ""):
         content["name"] = path.stem
-    content["published"] = [_publication(str(name), path.parent) for name in listed(content.get("published") or [])]
+    content["published"] = [_publication(str(name), path.parent) for name in as_list(content.get("published") or [])]
     grid = validate(Grid, content, path)
     changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
     if changes or name:
         # A trial gets a name of its own, so that it never replaces the real report.
         renamed = name or f"{grid.name[:90]}-{digest(repr(sorted(changes.items())))[:6]}"
         changed = dict(grid) | {"name": renamed, "grid": [block | changes for block in grid.grid]}
-        grid = validate(Trial if changes else Grid, changed, "--name")
+        grid = validate(TrialGrid if changes else Grid, changed, "--name")
     return grid, path
 
 
@@ -163,7 +163,7 @@ def corpus_texts(grid: Grid, path: Path) -> list[str]:
                 partial(find_method, beside=path.parent), path, "method", str(name).strip()
             ).cls.Settings.model_fields
             for key in [key for key in CORPUS_SETTINGS if key in fields]:
-                texts += [text for value in block.get(key, [fields[key].default]) for text in listed(value)]
+                texts += [text for value in block.get(key, [fields[key].default]) for text in as_list(value)]
     return list(dict.fromkeys(text.strip() for text in texts if isinstance(text, str)))
 
 

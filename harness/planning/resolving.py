@@ -14,8 +14,8 @@ from harness.data.coverage import check_inventory, has_glosses
 from harness.data.download.sources import XL_WSD_GLOSSES
 from harness.data.examples import WORDNET_EXAMPLES
 from harness.data.inventory import CandidateRule
-from harness.data.overlap import Shown
-from harness.data.subsets import Selection, check_words
+from harness.data.overlap import ShownTexts
+from harness.data.subsets import CorpusSubset, check_words
 from harness.data.transfer import is_transfer, share_concepts
 from harness.data.unions import Sources, load_union, sources_of, union_name
 from harness.encoders.locate import encoder_version
@@ -27,9 +27,9 @@ from harness.methods.loading import NamedMethod, file_settings
 from harness.planning.checks import check_analysis
 from harness.planning.entries import entries_of, grouped
 from harness.planning.fetching import fetch_command
-from harness.planning.grid import Grid, Request, Trial, expand
+from harness.planning.grid import Grid, Request, TrialGrid, expand
 from harness.runs.analysis import POOLED
-from harness.runs.filters import listed
+from harness.runs.filters import as_list
 from harness.runs.spec import ANSWERS, CODE, CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, TestSet, run_id
 from harness.text.glosses import shown_by
 
@@ -57,8 +57,8 @@ def resolve(grid: Grid, path: Path) -> Sweep:
         runs[run.id] = run
     planned = tuple(runs.values())
     resolver.check_answer_files(planned)
-    check_analysis(grid.analysis(), entries_of(planned), str(path), trial=isinstance(grid, Trial))
-    if not isinstance(grid, Trial):
+    check_analysis(grid.analysis(), entries_of(planned), str(path), trial=isinstance(grid, TrialGrid))
+    if not isinstance(grid, TrialGrid):
         resolver.check_curves(grid.curves, planned)
     counts = resolver.counts(planned)
     return Sweep(name=grid.name, runs=planned, analysis=grid.analysis(), counts=counts, test_order=tuple(order))
@@ -95,9 +95,9 @@ class _Resolver:
             settings[CODE], inputs[CODE] = method.code, method.code_digest
         inputs |= self._encoders.inputs(method.name, cls, request.settings, inputs)
         self._check_name(method.name, inputs)
-        selection = Selection.of(settings)
+        subset = CorpusSubset.of(settings)
         for _, source in _given(settings, CORPUS_SETTINGS):
-            self._check_words(sources_of(source), selection.words)
+            self._check_words(sources_of(source), subset.words)
         train = sources_of(settings.get("train"))
         sources = [*request.tests, *train, *sources_of(settings.get("dev"))]
         self._note_examples(train, settings)
@@ -106,9 +106,9 @@ class _Resolver:
         self._check_transfer(method, train, sources)
         self._check_pos(method, settings, sources)
         if isinstance(pairs := request.settings, PairSettings) and pairs.alpha is not None and pairs.alpha > 1:
-            self._check_pairs(train, selection, pairs.candidates, pairs.alpha)
+            self._check_pairs(train, subset, pairs.candidates, pairs.alpha)
         for source in sources:
-            self._check_inventory(source, train, selection.words)
+            self._check_inventory(source, train, subset.words)
         seen = inputs.get("train"), cls.shown_texts(settings)
         return Run(
             id=run_id(method.name, cls.revision, settings, inputs),
@@ -116,8 +116,8 @@ class _Resolver:
             revision=cls.revision,
             settings=settings,
             inputs=inputs,
-            tests=tuple(self._test_set(source, seen, selection) for source in request.tests),
-            dev=self._test_set(settings["dev"], seen, selection) if settings.get("dev") else None,
+            tests=tuple(self._test_set(source, seen, subset) for source in request.tests),
+            dev=self._test_set(settings["dev"], seen, subset) if settings.get("dev") else None,
         )
 
     def check_curves(self, words: Sequence[str], runs: Iterable[Run]) -> None:
@@ -151,8 +151,8 @@ class _Resolver:
                 " so a model can learn to match the text in place of the sense."
             )
 
-    def _check_pair_count(self, source: Sources, selection: Selection, rule: CandidateRule, alpha: float) -> None:
-        check_pair_count(selection.for_training(self._corpus(source)).corpus.candidates(rule), alpha)
+    def _check_pair_count(self, source: Sources, subset: CorpusSubset, rule: CandidateRule, alpha: float) -> None:
+        check_pair_count(subset.for_training(self._corpus(source)).corpus.candidates(rule), alpha)
 
     def _check_name(self, name: str, inputs: dict[str, str]) -> None:
         """Refuses two different methods with one name."""
@@ -208,7 +208,7 @@ class _Resolver:
         data = self._corpus(source)
         if source not in CORPORA or not len(data.corpus.inventory):
             with_senses = data.with_senses_of(self._corpus(train or source))
-            check_inventory(Selection(words).for_testing(with_senses), source)
+            check_inventory(CorpusSubset(words).for_testing(with_senses), source)
 
     def _check_pos(self, method: NamedMethod, settings: dict[str, Any], sources: Sequence[str]) -> None:
         """Refuses corpora of which only some have parts of speech.
@@ -224,20 +224,20 @@ class _Resolver:
                 f" {names[False]} lacks. Give `pos` in both, or in neither."
             )
 
-    def _describe_test_set(self, source: str, seen: tuple[str | None, Shown], selection: Selection) -> TestSet:
+    def _describe_test_set(self, source: str, seen: tuple[str | None, ShownTexts], subset: CorpusSubset) -> TestSet:
         """Pins a test or dev set by its content.
 
         `seen` is the training corpus's digest, and what the method is shown of the inventory.
         """
         data, name = self._corpus(source), corpus_name(source)
-        self._check_words(source, selection.words)
+        self._check_words(source, subset.words)
         if name == POOLED:
             raise InputError(f"Reports use the name '{POOLED}' for all test sets together. Rename {source}.")
         # Names become file names, and some file systems ignore letter case.
         first_source, first_digest = self._named.setdefault(name.lower(), (source, data.digest))
         if first_digest != data.digest:
             raise InputError(f"Two different test sets are called '{name}': {first_source} and {source}. Rename one.")
-        reference = digest(_REFERENCE_REVISION, data.digest, seen, selection, data.sense_map)
+        reference = digest(_REFERENCE_REVISION, data.digest, seen, subset, data.sense_map)
         name = corpus_name(first_source)
         return TestSet(name=name, source=first_source, digest=data.corpus.digest, reference=reference)
 
@@ -250,7 +250,7 @@ def _check_own_values(method: NamedMethod, settings: dict[str, Any], inputs: dic
     for key, value in settings.items():
         if isinstance(value, dict):
             raise InputError(f"{method.name}: '{key}' needs to be a number, text, a truth value or a list of them.")
-        if key not in inputs and any(isinstance(each, str) and each.startswith("/") for each in listed(value)):
+        if key not in inputs and any(isinstance(each, str) and each.startswith("/") for each in as_list(value)):
             raise InputError(f"{method.name}: '{key}' is a path. Give it the type `Path`, so that its content counts.")
 
 

@@ -18,7 +18,7 @@ from harness.reporting.names import SystemNames
 from harness.reporting.tables.pivot import CellStats, Measured, Pivot
 from harness.reporting.tables.ranking import BASELINES, Ranking, as_printed, figure_of
 from harness.runs.analysis import POOLED, Layout
-from harness.runs.filters import matches
+from harness.runs.filters import matches_filter
 
 _UNFINISHED = "with unfinished runs"
 _CORRECTION = (
@@ -81,7 +81,7 @@ class _Standings:
         if standard := [point for point in self.points if point.coordinates["method"] in BASELINES]:
             return standard
         for clauses in filter(None, (layout.baseline for layout in self.study.analysis.tables)):
-            picked = [point for point in self.points if matches(clauses, point.system.settings)]
+            picked = [point for point in self.points if matches_filter(clauses, point.system.settings)]
             if len(picked) == 1:
                 return picked
         return []

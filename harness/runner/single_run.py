@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.data.corpus import Labelled
 from harness.data.coverage import coverage_notes
 from harness.data.overlap import OverlapFinder
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.encoders.locate import encoder_folder
 from harness.evaluation.outcomes import CountedInstances
 from harness.evaluation.references import build_reference
@@ -83,7 +83,7 @@ def fitted_method(run: Run, context: Context, *, save: bool = False) -> AnyMetho
     method = _method(run, context)
     if (train := run.load("train")) is not None:
         fit = partial(fit_once, method, save=save) if has_own_fit(type(method)) else method.fit
-        fit(Selection.of(run.settings).for_training(train), _dev_set(run, method, context.folder))
+        fit(CorpusSubset.of(run.settings).for_training(train), _dev_set(run, method, context.folder))
     return method
 
 
@@ -94,7 +94,7 @@ def _dev_set(run: Run, method: AnyMethod, folder: RunFolder) -> Labelled | None:
     """
     if (whole := run.load("dev")) is None:
         return None
-    dev = Selection.of(run.settings).for_testing(whole)
+    dev = CorpusSubset.of(run.settings).for_testing(whole)
     if run.dev is None or not method.trains_weights or folder.weights.is_dir():
         return dev
     path = folder.results.reference_path(run.dev)

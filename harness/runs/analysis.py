@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from harness.core.errors import unknown
-from harness.core.yaml_models import Strict
-from harness.runs.filters import Filter, Value, keys_of, listed, value_text
+from harness.core.yaml_models import StrictModel
+from harness.runs.filters import Filter, Value, as_list, keys_of, value_text
 
 POOLED = "pooled"  # stands for all of a run's test sets together: each instance once, and no dev instance
 
-Names = Annotated[list[str], BeforeValidator(listed)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
 LowerCaseNames = Annotated[Names, AfterValidator(lambda names: [name.lower() for name in names])]
 Rule = Literal["logit-sum", "probability-mean", "majority-vote", "rank-vote"]
 Subset = Literal["noun", "verb", "adj", "adv", "first_sense", "other_sense", "unseen_sense", "unseen_word"]
@@ -56,7 +56,7 @@ def _text_keys(labels: Any) -> Any:
 
 
 def _blocks(value: Any) -> Any:
-    return [] if value is None else listed(value)
+    return [] if value is None else as_list(value)
 
 
 FileName = Annotated[
@@ -69,7 +69,7 @@ ComparedWith = Annotated[
 ]
 
 
-class AnalysisBlock(Strict):
+class AnalysisBlock(StrictModel):
     """The base class of the blocks. An unknown key is reported with the nearest valid one."""
 
     @model_validator(mode="before")
@@ -123,11 +123,11 @@ class Layout(AnalysisBlock):
     preset: Literal["all-words"] | None = None
     where: Filter | None = None
     test: Names | None = None
-    measures: Annotated[list[Measure], BeforeValidator(listed), Field(min_length=1)] = ["f1"]  # noqa: RUF012
+    measures: Annotated[list[Measure], BeforeValidator(as_list), Field(min_length=1)] = ["f1"]  # noqa: RUF012
     measures_on: Names | None = None  # the test sets that show `measures`, while the others show F1; null: all
     rows: Names = Field(default_factory=list)
     columns: Names = Field(default_factory=lambda: ["dataset"])
-    order: dict[str, Annotated[list[Value], BeforeValidator(listed)]] = Field(default_factory=dict)
+    order: dict[str, Annotated[list[Value], BeforeValidator(as_list)]] = Field(default_factory=dict)
     rank: bool | None = None  # null: unless the layout arranges the rows itself
     labels: Labels = Field(default_factory=dict)
     hide: Annotated[list[Literal["runs", "n", "deviation", "notes"]], BeforeValidator(_blocks)] = Field(
@@ -174,7 +174,7 @@ class PublishedResult(AnalysisBlock):
     cost: EstimatedCost | None = None
 
 
-class Publication(Strict):
+class Publication(StrictModel):
     """Figures that others printed, and the table in which ours stand beside them."""
 
     name: str
@@ -186,7 +186,7 @@ class Publication(Strict):
     counts: dict[str, dict[str, int]] = Field(default_factory=dict)
 
 
-class Analysis(Strict):
+class Analysis(StrictModel):
     """All the analysis blocks of a grid. They are saved with the sweep, and affect no run's id."""
 
     overlap: Literal["exclude", "keep"] = "exclude"

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from harness.core.yaml_models import Strict
+from harness.core.yaml_models import StrictModel
 
 Precision = Literal["fp32", "fp16", "bf16"]
 
 
-class Execution(Strict):
+class Execution(StrictModel):
     """A site's options for precision, parallelism and checkpoints."""
 
     strategy: Literal["ddp", "zero1", "zero2", "zero3"] = "ddp"

@@ -15,14 +15,14 @@ Value = str | int | float | bool | None
 _SOURCES = ("encoder", "gloss_encoder", "train", "dev")
 
 
-def listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """Wraps a single value in a list. A list or tuple is returned as it is."""
     return value if isinstance(value, list | tuple) else [value]
 
 
-Clause = dict[str, Annotated[list[Value], BeforeValidator(listed), Field(min_length=1)]]
+Clause = dict[str, Annotated[list[Value], BeforeValidator(as_list), Field(min_length=1)]]
 # A run matches a filter if it matches any clause, and a clause if each of its settings has one of the listed values.
-Filter = Annotated[list[Clause], BeforeValidator(listed), Field(min_length=1)]
+Filter = Annotated[list[Clause], BeforeValidator(as_list), Field(min_length=1)]
 
 
 def parse_filter(text: str) -> Filter:
@@ -32,13 +32,13 @@ def parse_filter(text: str) -> Filter:
         key, equals, value = (part.strip() for part in term.partition("="))
         if not equals or key in clause:
             raise InputError(f"Write a filter as in 'method=[mfs,random],seed=1', each key once; found '{text}'.")
-        clause[key] = listed(parse_yaml(value, f"the filter '{text}'"))
+        clause[key] = as_list(parse_yaml(value, f"the filter '{text}'"))
     return [clause]
 
 
 def describe(clause: Mapping[str, Any]) -> str:
     """Formats settings or a clause for a message, as in `method=mfs|random, seed=1`."""
-    return ", ".join(f"{key}={'|'.join(map(value_text, listed(values)))}" for key, values in clause.items())
+    return ", ".join(f"{key}={'|'.join(map(value_text, as_list(values)))}" for key, values in clause.items())
 
 
 def value_text(value: Any) -> str:
@@ -53,7 +53,7 @@ def keys_of(clauses: Sequence[Clause]) -> set[str]:
     return {key for clause in clauses for key in clause}
 
 
-def matches(clauses: Sequence[Clause], settings: Mapping[str, Any]) -> bool:
+def matches_filter(clauses: Sequence[Clause], settings: Mapping[str, Any]) -> bool:
     """Whether a run with these settings matches the filter.
 
     A setting that a run lacks counts as null. In a clause that names methods it is dropped, as in a grid.
@@ -100,5 +100,5 @@ def check_matches(clauses: Sequence[Clause], runs: Sequence[Mapping[str, Any]], 
             for wanted in values:
                 if not any(is_value(key, wanted, value) for value in present):
                     raise InputError(f"{where}: {unknown(key, value_text(wanted), map(value_text, present))}")
-        if not any(matches([clause], run) for run in runs):
+        if not any(matches_filter([clause], run) for run in runs):
             raise InputError(f"{where}: no run has {describe(clause)}.")

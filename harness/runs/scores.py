@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Corpus
 from harness.data.inventory import Candidates
 
@@ -102,12 +102,12 @@ class Scores:
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Scores":
-        senses, offsets = flat(table["senses"])
+        senses, offsets = flatten_lists(table["senses"])
         kind = stored_kind(table.schema)
         optional = {
             field: table[name].combine_chunks() for name, field in _OPTIONAL.items() if name in table.schema.names
         }
-        values = flat(table["scores"])[0].to_numpy()
+        values = flatten_lists(table["scores"])[0].to_numpy()
         return cls(kind, table["instance"].combine_chunks(), senses, values, offsets, **optional)
 
 

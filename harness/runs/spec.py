@@ -8,10 +8,10 @@ from pydantic import Field
 
 from harness.core.errors import InputError
 from harness.core.files import digest
-from harness.core.yaml_models import Strict
+from harness.core.yaml_models import StrictModel
 from harness.data.catalog import load
 from harness.data.corpus import Labelled
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.data.unions import load_union, sources_of, union_name
 from harness.encoders.locate import encoder_name
 from harness.runs.analysis import Analysis
@@ -24,7 +24,7 @@ CODE, ANSWERS = "code", "answers"
 HEAD = "encoder_head"
 
 
-class TestSet(Strict):
+class TestSet(StrictModel):
     """A corpus that a run is scored on, pinned by its content. `source` is its catalogue name or absolute path."""
 
     name: str
@@ -33,7 +33,7 @@ class TestSet(Strict):
     reference: str  # names what evaluation needs: the gold, and how the set relates to the run's training data
 
 
-class Run(Strict):
+class Run(StrictModel):
     """One method with one value for each of its settings, and the sets that it is scored on."""
 
     id: str
@@ -71,7 +71,7 @@ class Run(Strict):
 
     def load_test(self, test: TestSet) -> Labelled:
         """Loads the instances of a set that the run is scored on, which `words` may narrow."""
-        return Selection.of(self.settings).for_testing(self.load_whole(test))
+        return CorpusSubset.of(self.settings).for_testing(self.load_whole(test))
 
     def load_whole(self, test: TestSet) -> Labelled:
         """Loads a set with all its words, and refuses one that has changed since the run was planned."""
@@ -85,7 +85,7 @@ class Run(Strict):
         return data if train is None else data.with_senses_of(train)
 
 
-class Origin(Strict):
+class Origin(StrictModel):
     """The grid file that a sweep was planned from. A shipped grid has no paths."""
 
     name: str  # that the grid asks for
@@ -96,7 +96,7 @@ class Origin(Strict):
     named: bool = False  # whether `--name` chose the sweep
 
 
-class Sweep(Strict):
+class Sweep(StrictModel):
     """A resolved grid, as `sweep.json` stores it: its runs, and what to compute from them."""
 
     name: str

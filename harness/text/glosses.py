@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from harness.data.concepts import Concepts
 from harness.data.inventory import Inventory
-from harness.data.overlap import Shown
+from harness.data.overlap import ShownTexts
 
 PARTS = ("synonyms", "definition", "broader", "examples")
 
@@ -23,7 +23,7 @@ def _parts_in_order(text: str | None) -> str | None:
 Gloss = Annotated[str | None, AfterValidator(_parts_in_order)]
 
 
-def shown_by(gloss: str | None) -> Shown:
+def shown_by(gloss: str | None) -> ShownTexts:
     return "glosses and examples" if "examples" in (gloss or "").split("+") else "glosses"
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from harness.core import ragged
 from harness.core.errors import InputError
 from harness.core.files import digest, file_digest
-from harness.data.cache import Tables, cached, flat
+from harness.data.cache import Tables, cached, flatten_lists
 from harness.data.corpus import Corpus
 from harness.data.inventory import CandidateRule
 from harness.data.neighbours import windows
@@ -64,7 +64,7 @@ class _Pool:
         columns: dict[str, np.ndarray] = {}
         for form, before in (("bare", ""), ("spaced", " ")):
             lists = pa.array(self.tokenise([before + text for text in texts]), pa.list_(pa.int32()))
-            ids, offsets = flat(lists)
+            ids, offsets = flatten_lists(lists)
             columns |= {f"{form}_start": self.add(ids.to_numpy()) + offsets[:-1], f"{form}_length": np.diff(offsets)}
         return columns
 
@@ -131,7 +131,7 @@ def _build(
 
 def _instances(corpus: Corpus, pool: _Pool, encoder: Path, context_sentences: int | None) -> dict[str, np.ndarray]:
     """Where each instance's context and target stand in the pool, and its target's two forms."""
-    words, first_words = flat(corpus.sentences["words"])
+    words, first_words = flatten_lists(corpus.sentences["words"])
     words = words.dictionary_encode()
     forms = {name: v[words.indices.to_numpy()] for name, v in pool.add_texts(words.dictionary.to_pylist()).items()}
     first, last = windows(corpus, context_sentences)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from harness.core.yaml_models import Strict
+from harness.core.yaml_models import StrictModel
 from harness.methods.base import AnyMethod
 from harness.runner.single_run import download, prepare
 from harness.runs.results import Results
@@ -14,7 +14,7 @@ from launchers.state import scheduler
 from launchers.state.claims import Claim
 
 
-class Job(Strict):
+class Job(StrictModel):
     """Some claimed runs and the site to carry them out with. It is written as JSON for the process that does so."""
 
     results: Path

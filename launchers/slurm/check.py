@@ -20,7 +20,7 @@ from harness.core.files import read_json, write_json, write_text
 from harness.core.locations import cache_folder
 from harness.core.locks import lock
 from harness.core.shared_files import afresh
-from harness.core.yaml_models import Strict
+from harness.core.yaml_models import StrictModel
 from harness.methods.loading import class_of
 from harness.runner.single_run import download, fitted_method, save_user_code
 from harness.runs.context import Context
@@ -43,7 +43,7 @@ _SHORT_TRAINING = {"train_limit": 32, "epochs": 2, "dev": None}
 _SCORED_INSTANCES = 8
 
 
-class SiteCheck(Strict):
+class SiteCheck(StrictModel):
     """One kind of job, to be tried."""
 
     kind: JobKind

@@ -9,7 +9,7 @@ from harness.data.catalog import corpus_name
 from harness.evaluation.answer_scoring import read_gold
 from harness.evaluation.named_systems import AnswerFile, NamedSystem, SetComparison, compare_judged, judge_on
 from harness.evaluation.significance import holm
-from launchers.sweeps.sides import Side, choose_sets, find_sides
+from launchers.sweeps.systems import RunsOrFile, choose_sets, find_systems
 
 
 class ComparisonResult(NamedTuple):
@@ -17,7 +17,7 @@ class ComparisonResult(NamedTuple):
 
     a: str
     b: str
-    runs: list[int]  # on each side
+    runs: list[int]  # of each system
     tests: list[tuple[SetComparison, float]]  # with p after Holm's correction
 
     def as_dict(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def compare(
         results: The results folder.
 
     Returns:
-        A dict with `a`, `b`, `runs` (how many each side has) and `tests`. That holds each test set's figures, among
+        A dict with `a`, `b`, `runs` (how many each system has) and `tests`. That holds each test set's figures, among
         them `p`, and `p_holm` after Holm's correction.
 
     Example:
@@ -59,18 +59,18 @@ def compare(
 
 def comparison(a: str, b: str, tests: list[str], grid: str | Path | None, folder: str | Path) -> ComparisonResult:
     """Finds the two systems that the user names, and tests them on each test set."""
-    sides = find_sides([a, b], grid, folder)
-    compared = [each for each in _compare(sides, tests) if each]
+    systems = find_systems([a, b], grid, folder)
+    compared = [each for each in _compare(systems, tests) if each]
     if not compared:
-        raise InputError("No instance counts for both sides: the test sets overlap their training data.")
-    runs = [len(side.entries) if isinstance(side, NamedSystem) else 1 for side in sides]
+        raise InputError("No instance counts for both systems: the test sets overlap their training data.")
+    runs = [len(system.entries) if isinstance(system, NamedSystem) else 1 for system in systems]
     return ComparisonResult(a, b, runs, list(zip(compared, holm([each.test.p for each in compared]), strict=True)))
 
 
-def _compare(sides: Sequence[Side], tests: list[str]) -> list[SetComparison | None]:
-    names, pool = choose_sets(sides, tests)
-    files = [side for side in sides if isinstance(side, AnswerFile)]
-    if len(files) == len(sides):
+def _compare(systems: Sequence[RunsOrFile], tests: list[str]) -> list[SetComparison | None]:
+    names, pool = choose_sets(systems, tests)
+    files = [system for system in systems if isinstance(system, AnswerFile)]
+    if len(files) == len(systems):
         gold = read_gold(names[0])
         return [compare_judged(corpus_name(names[0]), *([file.judge(gold)] for file in files))]
-    return [compare_judged(name, *judge_on(name, sides, pool)) for name in names]
+    return [compare_judged(name, *judge_on(name, systems, pool)) for name in names]

@@ -21,7 +21,7 @@ from harness.evaluation.named_systems import AnswerFile, Caveats, caveats_of, ju
 from harness.reporting.caveats import caveat_notes, pool_note
 from harness.reporting.errors.page import PageSet, render_page
 from harness.runs.analysis import POOLED
-from launchers.sweeps.sides import choose_sets, find_sides
+from launchers.sweeps.systems import choose_sets, find_systems
 
 if TYPE_CHECKING:
     import datasets
@@ -120,7 +120,7 @@ def find_errors(
     """Finds the systems that the user names, judges them on one test set, and applies the filters."""
     texts = [str(a)] if b is None else [str(a), str(b)]
     if len(set(texts)) < len(texts):
-        raise InputError(f"Both sides are '{a}'. Name it once to list its errors.")
+        raise InputError(f"Both systems are '{a}'. Name it once to list its errors.")
     analysis, caveats, pool = _analyse(texts, test, grid, folder)
     notes = caveat_notes(analysis.dataset, caveats)
     if analysis.dataset == POOLED:
@@ -146,24 +146,24 @@ def _analyse(
     texts: list[str], test: str | Path | None, grid: str | Path | None, folder: str | Path
 ) -> tuple[ErrorAnalysis, Caveats, list[str]]:
     """Returns the analysis, its caveats, and the sets that "pooled" joins."""
-    sides = find_sides(texts, grid, folder)
-    sets, pool = choose_sets(sides, [] if test is None else [str(test)])
+    systems = find_systems(texts, grid, folder)
+    sets, pool = choose_sets(systems, [] if test is None else [str(test)])
     dataset = sets[-1]  # the only one, or the pool of several
     names = _short_names(texts)
-    files = [side for side in sides if isinstance(side, AnswerFile)]
-    if len(files) < len(sides):
-        judged = judge_on(dataset, sides, pool)
+    files = [system for system in systems if isinstance(system, AnswerFile)]
+    if len(files) < len(systems):
+        judged = judge_on(dataset, systems, pool)
         return analyse(dataset, list(zip(names, judged, strict=True))), caveats_of(judged), pool
     if is_key_file(Path(dataset)):
         raise InputError(f"{dataset} is a key file, which has no sentences. Give --test the corpus's name or path.")
     data = load(dataset)
     gold = Gold.of(data)
-    systems = [(name, [file.judge(gold)]) for name, file in zip(names, files, strict=True)]
-    return analyse(data.corpus.name, systems, data), Caveats(), pool
+    judged_files = [(name, [file.judge(gold)]) for name, file in zip(names, files, strict=True)]
+    return analyse(data.corpus.name, judged_files, data), Caveats(), pool
 
 
 def _short_names(texts: list[str]) -> list[str]:
-    """A file goes by its name without the folder, unless both sides would then have one name."""
+    """A file goes by its name without the folder, unless both systems would then have one name."""
     names = [Path(text).name if Path(text).is_file() else text for text in texts]
     return names if len(set(names)) == len(names) else texts
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.core.costs import TRAINING_PASSES
 from harness.core.files import read_json
 from harness.data.catalog import load
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.data.unions import Sources, load_union
 from harness.encoders.locate import encoder_config, encoder_name
 from harness.methods.base import AnyMethod
@@ -71,7 +71,7 @@ class Estimator:
         return Estimate(tokens, seconds, 4 * sum(weights.values()))
 
     def _workloads(self, run: Run) -> Iterator[Workload]:
-        method, words = class_of(run), Selection.of(run.settings).words
+        method, words = class_of(run), CorpusSubset.of(run.settings).words
         settings, train = method.Settings.model_validate(run.settings), self._sizes(run.train_sources(), words)
         share = min(1, (run.settings.get("train_limit") or math.inf) / len(train.corpus))
         for workload in method.workloads(settings, train, training=True):
@@ -80,7 +80,7 @@ class Estimator:
             yield from method.workloads(settings, self._sizes(test.source, words), training=False)
 
     def _measure(self, source: Sources, words: tuple[str, ...] | None) -> Sizes:
-        return Sizes(Selection(words, None, None, None).for_testing(load_union(source, self._corpus)).corpus)
+        return Sizes(CorpusSubset(words, None, None, None).for_testing(load_union(source, self._corpus)).corpus)
 
     def _tokens_per_second(self, method: type[AnyMethod], source: str, version: str) -> float:
         site = site_for(method, self._site)

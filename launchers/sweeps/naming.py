@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.core.locations import GRIDS
-from harness.planning.grid import Grid, Trial
+from harness.planning.grid import Grid, TrialGrid
 from harness.planning.resolving import resolve
 from harness.runs.results import Results
 from harness.runs.spec import Origin, Sweep
@@ -29,7 +29,9 @@ def origin_of(grid: Grid, path: Path, results: Results) -> Origin:
     else:
         absolute, relative = str(file), os.path.relpath(file, results.path.resolve())
     request = digest(repr((grid.defaults, grid.grid, grid.curves)))
-    return Origin(name=grid.name, absolute=absolute, relative=relative, request=request, trial=isinstance(grid, Trial))
+    return Origin(
+        name=grid.name, absolute=absolute, relative=relative, request=request, trial=isinstance(grid, TrialGrid)
+    )
 
 
 def sweeps_named(name: str, results: Results) -> dict[str, Origin | None]:

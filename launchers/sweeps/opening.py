@@ -12,7 +12,7 @@ from harness.core.locations import GRIDS, shipped
 from harness.evaluation.references import save_references
 from harness.planning.checks import check_analysis
 from harness.planning.entries import entries_of, named_by
-from harness.planning.grid import Grid, Overrides, Trial, load_grid
+from harness.planning.grid import Grid, Overrides, TrialGrid, load_grid
 from harness.planning.resolving import resolve
 from harness.runs.key_files import write_keys
 from harness.runs.results import Results
@@ -162,7 +162,7 @@ def _with_analysis(saved: Sweep, grid: Grid, path: Path, results: Results, *, tr
     """Saves the grid's tables, ensembles and other analysis in the sweep, and leaves the sweep's runs as they are."""
     if (analysis := grid.analysis()) != saved.analysis:
         check_analysis(
-            analysis, entries_of(saved.runs), str(path), trial=trial or isinstance(grid, Trial), saved_in=results
+            analysis, entries_of(saved.runs), str(path), trial=trial or isinstance(grid, TrialGrid), saved_in=results
         )
         results.write_sweep(saved := saved.model_copy(update={"analysis": analysis}))
     return saved

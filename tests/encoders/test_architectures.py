@@ -11,7 +11,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import wsd
-from harness.encoders.architectures import obstacle
+from harness.encoders.architectures import why_unusable
 from harness.modeling.encoder import Encoder
 from harness.modeling.inputs import host_batch
 from harness.runs.context import Context
@@ -53,7 +53,7 @@ def test_a_readout_is_allowed_just_if_it_sees_the_gloss_and_no_padding(family, s
         one, other = outputs(encoder, [7, 8, 9, 10], [7, 8, 9, 11])
         padded, _ = outputs(encoder, [7, 8, 9, 10], range(20, 30))
         works = not torch.allclose(one, other, atol=1e-5) and torch.allclose(one, padded, atol=1e-4)
-        assert works == (obstacle(json.loads((tmp_path / "config.json").read_text()), reads) is None), reads
+        assert works == (why_unusable(json.loads((tmp_path / "config.json").read_text()), reads) is None), reads
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_readout_is_allowed_just_if_it_sees_the_gloss_and_no_padding(family, s
     ],
 )
 def test_a_model_that_would_crash_is_named(family, reads, cause):
-    assert cause in obstacle({"model_type": family}, reads)
+    assert cause in why_unusable({"model_type": family}, reads)
 
 
 @pytest.fixture(scope="module")

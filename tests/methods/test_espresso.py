@@ -9,7 +9,7 @@ import pytest
 from harness.core.errors import Interrupted
 from harness.data.catalog import load
 from harness.data.inventory import is_listed
-from harness.data.subsets import Selection
+from harness.data.subsets import CorpusSubset
 from harness.encoders.locate import encoder_version
 from harness.methods.graph import features, ranking
 from harness.methods.graph.patterns import Contexts, pattern_counts, positive_pmi
@@ -60,7 +60,7 @@ def toy(tmp_path):
 
 @pytest.fixture(scope="module")
 def bank():
-    return [Selection.of({"words": ["bank.n"]}).for_testing(load(name)) for name in ("s3ls-train", "s3ls-test")]
+    return [CorpusSubset.of({"words": ["bank.n"]}).for_testing(load(name)) for name in ("s3ls-train", "s3ls-test")]
 
 
 @pytest.mark.corpora
@@ -110,7 +110,7 @@ def test_the_size_of_a_block_of_seeds_changes_nothing(monkeypatch):
 
 
 def test_a_word_with_no_training_instance_gets_its_first_sense():
-    train, test = Selection.of({"words": ["line.n"]}).for_testing(load("sample-train")), load("sample-test")
+    train, test = CorpusSubset.of({"words": ["line.n"]}).for_testing(load("sample-train")), load("sample-test")
     scores, unseen = solve("espresso", train, test, rounds=2), np.array(test.corpus.words()) != "line.n"
     firsts = scores.senses.take(scores.offsets[:-1])
     assert scores.answers().filter(unseen) == firsts.filter(unseen)

@@ -182,7 +182,7 @@ def read_answers(path: Path, sheet: AnswerSheet) -> SystemAnswers:
     raise InputError(refusals[0] if refusals else f"No instance id of {path} is in {sheet.name}. {example}")
 
 
-def warn_of_strays(by_set: Sequence[SystemAnswers], sets: str) -> None:
+def warn_of_unused(by_set: Sequence[SystemAnswers], sets: str) -> None:
     """Warns of the lines that no test set uses. `by_set` holds one file's answers for each of the `sets`."""
     file = by_set[0].file
     used = {each.prefix + name for each in by_set for name in each.weights}

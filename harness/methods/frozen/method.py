@@ -16,7 +16,7 @@ from harness.data.corpus import Corpus, Labelled
 from harness.data.coverage import reachable
 from harness.data.examples import example_corpus, examples_beyond
 from harness.data.inventory import Candidates
-from harness.data.overlap import Shown
+from harness.data.overlap import ShownTexts
 from harness.encoders.architectures import Reads
 from harness.methods.frozen.examples import VectorExamples
 from harness.methods.trained import EncoderRecipe, Predictor, TrainedMethod
@@ -61,7 +61,7 @@ class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
     Settings = FrozenSettings
 
     @classmethod
-    def shown_texts(cls, settings: Mapping[str, Any]) -> Shown:
+    def shown_texts(cls, settings: Mapping[str, Any]) -> ShownTexts:
         return "glosses and examples" if settings["train_on_examples"] else shown_by(settings.get("gloss"))
 
     @classmethod

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from harness.core import ragged
 from harness.core.files import digest
-from harness.data.cache import Tables, cached, flat
+from harness.data.cache import Tables, cached, flatten_lists
 from harness.data.corpus import Corpus, fingerprint
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ class Contexts(NamedTuple):
     @classmethod
     def of(cls, corpus: Corpus, punctuation: bool) -> "Contexts":
         tables = cached("stems", digest(_REVISION, corpus.digest, punctuation), lambda: _stem(corpus, punctuation))
-        stems, word_starts = flat(tables["words"]["stems"])
-        first_words = flat(corpus.sentences["words"])[1]
+        stems, word_starts = flatten_lists(tables["words"]["stems"])
+        first_words = flatten_lists(corpus.sentences["words"])[1]
         sentences = corpus.column("sentence").to_numpy()
         starts, ends = first_words[sentences], first_words[sentences + 1]
         targets = starts + corpus.column("word").to_numpy()
@@ -50,7 +50,7 @@ def _stem(corpus: Corpus, punctuation: bool) -> Tables:
     from nltk.stem.porter import PorterStemmer
 
     stem, tokens = cache(PorterStemmer().stem), re.compile(_WORD + r"|\S" if punctuation else _WORD).findall
-    words = flat(corpus.sentences["words"])[0].dictionary_encode()
+    words = flatten_lists(corpus.sentences["words"])[0].dictionary_encode()
     stems = [[fingerprint(stem(token)) for token in tokens(word.lower())] for word in words.dictionary.tolist()]
     return {"words": pa.table({"stems": pa.array(stems, pa.list_(pa.int64())).take(words.indices)})}
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.data.corpus import Corpus, Labelled
 from harness.data.inventory import UNASSIGNABLE, Candidates, Inventory, Sense, positions_in
 
@@ -45,7 +45,7 @@ def _rows_by_word(words: np.ndarray, count: int) -> list[np.ndarray]:
 
 def with_unassignable(test: Corpus, train: Labelled) -> Corpus:
     """Makes the tag U a last candidate for the words that have it in training."""
-    keys, offsets = flat(train.gold)
+    keys, offsets = flatten_lists(train.gold)
     tagged = train.corpus.take(ragged.owners(offsets)[np.flatnonzero(pc.equal(keys, pa.scalar(UNASSIGNABLE)))])
     if not len(tagged):
         return test

@@ -18,7 +18,7 @@ from harness.core.errors import Interrupted
 from harness.core.files import digest
 from harness.core.locations import cache_folder
 from harness.core.ragged import chunks
-from harness.data.cache import cached, flat
+from harness.data.cache import cached, flatten_lists
 from harness.data.corpus import Corpus
 from harness.modeling.vectors.cache import VectorBlock, Vectors, stored_blocks
 from harness.runs.context import Context, Progress
@@ -64,7 +64,7 @@ class FrozenEncoder:
             encoded = tokeniser(
                 [texts[row] for row in rows], truncation=True, max_length=min(self._max_length, longest)
             )
-            ids, offsets = flat(pa.array(encoded["input_ids"], pa.list_(pa.int32())))
+            ids, offsets = flatten_lists(pa.array(encoded["input_ids"], pa.list_(pa.int32())))
             lengths = np.diff(offsets)
             return Sequences(ids.to_numpy(), np.zeros(len(ids), np.int32), lengths, np.zeros_like(lengths), lengths)
 

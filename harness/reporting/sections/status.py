@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from harness.core import ragged
-from harness.data.cache import flat
+from harness.data.cache import flatten_lists
 from harness.evaluation.study import Study
 from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
@@ -70,7 +70,7 @@ def _always_ties(study: Study, entry: Entry) -> bool:
     had_choice = False
     for test in entry.run.tests:
         path = study.results.run(entry.run.id).scores_path(test)
-        scores, offsets = flat(read_parquet(path, ["scores"])["scores"])
+        scores, offsets = flatten_lists(read_parquet(path, ["scores"])["scores"])
         values = scores.to_numpy(zero_copy_only=False)
         highest, lowest = (ragged.reduce(extreme, values, offsets, empty=np.nan) for extreme in (np.fmax, np.fmin))
         tolerance = _ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)

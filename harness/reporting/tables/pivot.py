@@ -17,7 +17,7 @@ from harness.evaluation.study import Study
 from harness.planning.entries import MIXED, Entry, System, systems_of, varying
 from harness.reporting.names import SystemNames
 from harness.runs.analysis import POOLED, SUBSETS, Layout, Measure, Publication, PublishedResult
-from harness.runs.filters import is_value, matches
+from harness.runs.filters import is_value, matches_filter
 from harness.runs.spec import ANSWERS
 
 Key = tuple[Any, ...]
@@ -135,7 +135,9 @@ class Pivot:
 
     def __init__(self, study: Study, layout: Layout, publication: Publication | None = None) -> None:
         self.study, self.layout, self.publication = study, layout, publication
-        self.systems = systems_of(e for e in study.shown if not layout.where or matches(layout.where, e.settings))
+        self.systems = systems_of(
+            e for e in study.shown if not layout.where or matches_filter(layout.where, e.settings)
+        )
         self.names = SystemNames.of(study, self.systems, placed=[*layout.rows, *layout.columns])
         self.measured: list[Measured] = []
         for system, dataset in product(self.systems, self._datasets()):

@@ -39,10 +39,10 @@ class Ranking:
 
     def __init__(self, pivot: Pivot) -> None:
         self._pivot = pivot
-        self._typical = {key: _typical(points) for key, points in grouped(pivot.measured, _contest).items()}
+        self._typical = {key: _typical(points) for key, points in grouped(pivot.measured, _set_and_measure).items()}
         comparable = list(filter(self.is_comparable, pivot.points))
         self.best: set[Point] = set()
-        for rivals in grouped(comparable, _contest).values():
+        for rivals in grouped(comparable, _set_and_measure).values():
             highest = as_printed(max(map(figure_of, rivals)))
             if len(rivals) > 1 and highest > 0:
                 self.best.update(point for point in rivals if as_printed(figure_of(point)) == highest)
@@ -51,7 +51,7 @@ class Ranking:
 
     def usual_instances(self, point: Point) -> Instances:
         """Return the instances that most of our figures on a point's set and measure were measured on."""
-        typical = self._typical.get(_contest(point))
+        typical = self._typical.get(_set_and_measure(point))
         return typical.stats.instances if typical else frozenset()
 
     def is_on_other_instances(self, point: Measured) -> bool:
@@ -73,7 +73,7 @@ class Ranking:
 
     def _is_on_our_instances(self, point: Quoted) -> bool:
         """Compare sizes if the publication states its own. Otherwise it used the whole set, or the table's words."""
-        dataset, ours = point.coordinates["dataset"], self._typical.get(_contest(point))
+        dataset, ours = point.coordinates["dataset"], self._typical.get(_set_and_measure(point))
         if ours is None:
             return True
         if dataset in point.result.n:
@@ -88,13 +88,13 @@ class Ranking:
 
         def preference(column: Key) -> tuple[int, ...]:
             points = by_column[column]
-            dataset, measure = _contest(points[0])
+            dataset, measure = _set_and_measure(points[0])
             size = max((size for size, _ in self.usual_instances(points[0])), default=0)
             published = sum(isinstance(point, Quoted) for point in points)
             return size > 0, published, dataset == POOLED, measure == "f1", size, len(points)
 
         # A column that holds several sets or measures has no one order.
-        candidates = [column for column, points in by_column.items() if len(set(map(_contest, points))) == 1]
+        candidates = [column for column, points in by_column.items() if len(set(map(_set_and_measure, points))) == 1]
         return max(candidates, key=preference, default=None) if len(self._pivot.rows) > 1 else None
 
     def _ranked(self, column: Key) -> list[list[Key]]:
@@ -124,7 +124,7 @@ class Ranking:
         return merged
 
 
-def _contest(point: Point) -> tuple[str, str]:
+def _set_and_measure(point: Point) -> tuple[str, str]:
     return point.coordinates["dataset"], point.coordinates["measure"]
 
 

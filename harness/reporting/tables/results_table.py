@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from harness.evaluation.comparisons import paired_test, systems_matching
 from harness.evaluation.significance import LEVEL, holm
-from harness.planning.entries import grouped, partners
+from harness.planning.entries import comparable_systems, grouped
 from harness.reporting.document import Cell, Row, Table, Text
 from harness.reporting.labels import RECIPE, counted, disputed_note, setting_label, span
 from harness.reporting.tables.headings import Headings
@@ -177,7 +177,8 @@ class ResultsTable:
         tests = {
             point: test
             for point in self.pivot.measured
-            if point.stats.measure == "f1" and len(others := partners(point.system, baselines, None, free)) == 1
+            if point.stats.measure == "f1"
+            and len(others := comparable_systems(point.system, baselines, None, free)) == 1
             if (test := paired_test(study, point.system, others[0], point.coordinates["dataset"]))
         }
         self._note(

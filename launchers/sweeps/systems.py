@@ -11,31 +11,31 @@ from harness.runner.ensembles import make_ensembles
 from harness.runs.analysis import POOLED
 from launchers.sweeps.opening import open_edited, open_results
 
-Side = NamedSystem | AnswerFile
+RunsOrFile = NamedSystem | AnswerFile
 
 
-def find_sides(texts: Sequence[str], grid: str | Path | None, folder: str | Path) -> list[Side]:
+def find_systems(texts: Sequence[str], grid: str | Path | None, folder: str | Path) -> list[RunsOrFile]:
     """The system that each text names: an answer file, or runs of the sweep `grid` or of any saved sweep."""
     files = {text: AnswerFile(Path(text)) for text in texts if _is_answer_file(text)}
     studies = [] if set(texts) <= files.keys() else _studies(grid, folder)
     return [files[text] if text in files else NamedSystem(text, studies) for text in texts]
 
 
-def choose_sets(sides: Sequence[Side], tests: Sequence[str]) -> tuple[list[str], list[str]]:
+def choose_sets(systems: Sequence[RunsOrFile], tests: Sequence[str]) -> tuple[list[str], list[str]]:
     """The test sets that `tests` asks for, and those that "pooled" joins.
 
-    Without `tests`, they are all sets that the sides share, and last their pool. An answer file has one set. If all
-    sides are files, that set is given as a corpus's name or a path.
+    Without `tests`, they are all sets that the systems share, and last their pool. An answer file has one set. If all
+    systems are files, that set is given as a corpus's name or a path.
     """
-    files = [side for side in sides if isinstance(side, AnswerFile)]
+    files = [system for system in systems if isinstance(system, AnswerFile)]
     if len(tests) > 1 and files:
         raise InputError("A file holds the answers for one test set. Give --test once.")
-    if len(files) == len(sides):
+    if len(files) == len(systems):
         return [tests[0] if tests else _set_in_name(files, CORPORA)], []
-    test_names = [side.test_names() for side in sides if isinstance(side, NamedSystem)]
+    test_names = [system.test_names() for system in systems if isinstance(system, NamedSystem)]
     shared = [name for name in test_names[0] if name in test_names[-1]]
     if not shared:
-        raise InputError("The two sides have no test set in common.")
+        raise InputError("The two systems have no test set in common.")
     choices = {name.lower(): name for name in shared}
     if len(shared) > 1 and not files:
         choices[POOLED.lower()] = POOLED

@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.core import settings
 from harness.core.costs import Cost
+from harness.core.errors import InputError
 from harness.core.files import file_digest
 from harness.data.corpus import Corpus, Labelled
 from harness.data.overlap import ShownTexts
@@ -71,8 +72,11 @@ class Method(ABC, Generic[S]):
 
     def encoder_files(self, setting: str = "encoder") -> Path:
         """Returns the local folder of the encoder that `setting` names, which `from_pretrained` can open."""
-        own = self.context.encoders.get(setting)
-        return own or encoder_folder(getattr(self.settings, setting), self.context.inputs[setting])
+        if setting in self.context.encoders:
+            return self.context.encoders[setting]
+        if setting not in self.context.inputs:
+            raise InputError(f"The run has no `{setting}`. For `encoder`, take the Settings from wsd.EncoderRecipe.")
+        return encoder_folder(getattr(self.settings, setting), self.context.inputs[setting])
 
     def prepare(self, corpora: Sequence[Corpus]) -> None:
         """Downloads and builds what jobs need for these corpora, before any starts: compute nodes may be offline."""

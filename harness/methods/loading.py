@@ -15,9 +15,11 @@ from harness.core.settings import Settings
 from harness.methods.answers import Answers
 from harness.methods.base import AnyMethod, Method
 from harness.methods.registry import METHODS, method_class
+from harness.methods.trained import TrainedMethod
 from harness.methods.user.code import Source, UserCode, is_library
 from harness.runs.results import RunFolder
 from harness.runs.spec import ANSWERS, CODE, Run
+from harness.training.recipe import Recipe
 
 # Results use these for their own columns.
 _COLUMNS = "method member_method members test run state dataset measure n precision recall f1".split()
@@ -120,7 +122,18 @@ def _class_in(code: UserCode, module: str, name: str) -> type[AnyMethod]:
         raise InputError(f"{path}: {name} needs to define {', '.join(sorted(cls.__abstractmethods__))}.")
     if not issubclass(cls.Settings, Settings):
         raise InputError(f"{path}: {name}.Settings needs to be a subclass of wsd.Settings.")
+    if issubclass(cls, TrainedMethod):
+        _check_trained_method(cls, f"{path}: {name}")
     return cls
+
+
+def _check_trained_method(cls: type[TrainedMethod], where: str) -> None:
+    """Refuses a class that lacks the loop's settings, or whose module would never be built."""
+    if not issubclass(cls.Settings, Recipe):
+        raise InputError(f"{where}.Settings needs to be a subclass of wsd.Recipe or wsd.EncoderRecipe.")
+    built_in_models = {getattr(each, "new_model", None) for each in METHODS.values()} - {TrainedMethod.new_model}
+    if cls.new_model in built_in_models and cls.build_module is not TrainedMethod.build_module:
+        raise InputError(f"{where} inherits a built-in model, which ignores build_module. Subclass wsd.TrainedMethod.")
 
 
 def class_of(run: Run, folder: RunFolder | None = None) -> type[AnyMethod]:

@@ -14,7 +14,7 @@ from torch import nn
 import wsd as api
 from harness.core.errors import InputError, Interrupted
 from harness.core.locations import ROOT
-from harness.methods.loading import save_code
+from harness.methods.loading import find_method, save_code
 from harness.planning.grid import Grid
 from harness.planning.resolving import resolve
 from harness.runs.context import Context
@@ -26,7 +26,7 @@ from tests.training.ranks import weights
 EXAMPLE = ROOT / "examples/bag_of_words.py"
 PAGE = (ROOT / "docs/adding-a-method.md").read_text()
 EXECUTION = {"precision": "fp32", "token_budget": 300, "gpus_per_node": 0}
-TEXT = "The dog's [bark] woke us."
+TEXT = "She read the first [line]."
 WITH_FILE = """
 from pathlib import Path
 
@@ -96,6 +96,7 @@ def test_an_export_needs_only_trust_to_give_the_runs_answers(name, micro_encoder
     monkeypatch.setattr("launchers.sweeps.sweep.publish", lambda *_, **__: None)
     api.sweep(home / "grid.yaml", results=home / "results")
     expected = api.load(method, results=home / "results").predict(TEXT)
+    assert len(expected[0].candidates) > 1
     key = next(home.glob("results/runs/*/sample-dev.key")).read_text()
 
     api.export_model(method, model, results=home / "results")
@@ -159,6 +160,24 @@ def fit(data, path, fault, should_stop=lambda: False):
 def test_a_faulty_model_is_told_why(sample, tmp_path, fault, message):
     with pytest.raises(InputError, match=message):
         fit(sample, tmp_path, fault)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("class Mine(wsd.TrainedMethod): Settings = wsd.TrainedSettings", r"subclass of wsd\.Recipe"),
+        ("class Mine(wsd.SentClsWs):\n    def build_module(self): ...", "ignores build_module"),
+    ],
+)
+def test_a_class_with_the_wrong_base_is_refused_before_it_runs(tmp_path, code, message):
+    (tmp_path / "wrong_base.py").write_text(f"import wsd\n{code}")
+    with pytest.raises(InputError, match=message):
+        find_method("wrong_base.py:Mine", tmp_path)
+
+
+def test_a_model_with_no_encoder_setting_is_told_where_to_get_one(tmp_path):
+    with pytest.raises(InputError, match=r"no `encoder`.*wsd\.EncoderRecipe"):
+        Faulty(api.Recipe(), Context(RunFolder(tmp_path), {}, Execution())).encoder_files()
 
 
 def test_a_run_does_not_resume_with_another_vocabulary(sample, tmp_path):

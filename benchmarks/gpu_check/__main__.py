@@ -63,7 +63,8 @@ def main(
             record("race", run_race(Path(folder), started + 60 * minutes, on_gpu=on_gpu))
     rows = [[name, each["outcome"], _summary(each), str(each.get("seconds", ""))] for name, each in results.items()]
     print_table(["part", "outcome", "", "seconds"], rows, text_columns=3)
-    messages.print(f"The details are in {save}." + " No GPU was used, so they say nothing about one." * (not on_gpu))
+    caveat = "" if on_gpu else " No GPU was used, so they say nothing about one."
+    messages.print(f"The details are in {save}.{caveat}")
     if any(result["outcome"] in ("failed", "unfinished") for result in results.values()):
         raise typer.Exit(1)
 

@@ -101,9 +101,8 @@ def test_logits_and_gradients_are_as_near_to_exact_as_the_stock_models(tmp_path,
         model.take_path(taken)
         model.zero_grad()
         batch = host_batch(sequences, model.encoder.readout, fixed_shape=taken.packed, count=16).to(CUDA)
-        logits = model.logits(batch)
-        model.total_loss(logits, batch).backward()
-        return logits[:13].detach(), flat(weight.grad for weight in model.parameters())
+        model.summed_loss(batch).backward()
+        return model.logits(batch)[:13].detach(), flat(weight.grad for weight in model.parameters())
 
     exact, stock = (result(EncoderPath(packed=False, autocast=dtype)) for dtype in (None, PATHS[path].autocast))
     for ours, theirs, truth in zip(result(PATHS[path]), stock, exact, strict=True):

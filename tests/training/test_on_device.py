@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import sys
 from functools import cache
 from importlib.util import find_spec
 from itertools import count
@@ -87,7 +86,7 @@ def stock(new_run, tmp_path_factory):
 @pytest.fixture
 def sweep(tmp_path, monkeypatch):
     """Sweeps one block of a grid on a site, and returns the runs' folders."""
-    monkeypatch.setitem(sys.modules, "mlflow", None)  # which takes longer to start than the runs do
+    monkeypatch.setenv("WSD_MLFLOW", "0")  # MLflow takes longer to start than the runs do
     names = (f"sweep-{number}" for number in count())
 
     def run(block, **site):
@@ -206,14 +205,15 @@ def test_two_runs_share_a_device(bert, sweep, record_property, monkeypatch):
         assert budgets[0] == (budgets[1] // 2 if GPUS else budgets[1])
 
 
-STRATEGIES = ["ddp"] + ["zero1", "zero2", "zero3"] * bool(find_spec("deepspeed"))
+STRATEGIES = ["ddp", "zero1", "zero2", "zero3"] if find_spec("deepspeed") else ["ddp"]
 SHARED_PRECISIONS = ["fp16", "fp32" if NO_BF16 else "bf16"] if GPUS else ["fp16"]
 
 
 @pytest.fixture(scope="module")
 def two(new_run, tmp_path_factory):
     """Each run is stopped and resumed. In fp16 its first steps overflow."""
-    run, stand_ins = new_run("sent-cls-ws", **STEADY), ["restless_scale"] + ["gpu_paths"] * (not GPUS)
+    run = new_run("sent-cls-ws", **STEADY)
+    stand_ins = ["restless_scale"] if GPUS else ["restless_scale", "gpu_paths"]
     tasks = [
         ranks.Task(f"{how}-{precision}", run, HERE | {"strategy": how, "precision": precision}, stop_at, stand_ins)
         for how in STRATEGIES

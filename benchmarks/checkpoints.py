@@ -10,7 +10,7 @@ from typing import Annotated
 import torch
 import typer
 
-from benchmarks.speed.workload import Workload, save_with_random_weights
+from benchmarks.speed.workload import SpeedWorkload, save_with_random_weights
 from harness.modeling.placement import prepare_for_training
 from harness.training.checkpoints import Checkpoints, State
 from harness.training.distributed import Processes
@@ -25,7 +25,7 @@ def main(
     with tempfile.TemporaryDirectory(dir=disk) as name:
         save_with_random_weights(encoder, name)
         folder = Path(name).absolute()
-        workload = Workload("train", folder, "sample-train", 2, 1, rounds, "fp32")
+        workload = SpeedWorkload("train", folder, "sample-train", 2, 1, rounds, "fp32")
         method, (pairs, rows) = workload.method(), workload.pairs()
         processes, model, state = Processes(method.context.execution), method.new_model(), State()
         train_step = prepare_for_training(model, pairs, method.settings, processes)

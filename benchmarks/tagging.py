@@ -10,7 +10,7 @@ import typer
 import wsd
 from benchmarks.speed import ours
 from benchmarks.speed.race import RoundDone, race
-from benchmarks.speed.workload import Workload, save_with_random_weights
+from benchmarks.speed.workload import SpeedWorkload, save_with_random_weights
 from harness.data.catalog import load
 from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
@@ -21,7 +21,7 @@ from launchers.terminal import print_table
 class _Model:
     source: str
 
-    def run(self, workload: Workload, round_done: RoundDone) -> None:
+    def run(self, workload: SpeedWorkload, round_done: RoundDone) -> None:
         while True:
             # Each round reads the corpus and loads the model anew, so that it keeps no vector of a sentence.
             wsd.load(self.source).predict_corpus(workload.corpus)
@@ -36,7 +36,7 @@ def main(
 ) -> None:
     with tempfile.TemporaryDirectory() as folder:
         save_with_random_weights("google-bert/bert-base-uncased", folder)
-        workload = Workload("score", Path(folder), corpus, 64, size, rounds, Hardware.of(Execution()).precision)
+        workload = SpeedWorkload("score", Path(folder), corpus, 64, size, rounds, Hardware.of(Execution()).precision)
         speeds, _ = race(workload, {model: _Model(model).run, "sent-cls-ws": ours.run}, len(load(corpus)))
     rows = [
         [name, f"{min(speed.share, 1):.0%}", *(f"{rate:,.1f}" for rate in (speed.mean, speed.low, speed.high))]

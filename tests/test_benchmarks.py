@@ -17,7 +17,7 @@ from benchmarks.gpu_check.__main__ import main as check_gpu
 from benchmarks.speed.peers import PEERS
 from benchmarks.speed.race import Lap, Speed, race
 from benchmarks.speed.rounds import deal
-from benchmarks.speed.workload import Workload
+from benchmarks.speed.workload import SpeedWorkload
 from harness.core.files import read_json
 
 
@@ -36,7 +36,7 @@ def test_the_tuned_peer_pads_as_trainers_own_grouping_does():
     torch.manual_seed(0)
     shuffled = lengths[torch.randperm(len(lengths))]
     theirs = lengths[get_length_grouped_indices(lengths.tolist(), 8, generator=torch.Generator().manual_seed(0))]
-    batches = PEERS["tuned"].batches(Workload("train", Path(), "", 8, 200, 1, "fp32"), shuffled)
+    batches = PEERS["tuned"].batches(SpeedWorkload("train", Path(), "", 8, 200, 1, "fp32"), shuffled)
     assert sorted(shuffled[batch].max() for batch in batches) == sorted(theirs.reshape(-1, 8).max(axis=1))
 
 
@@ -102,5 +102,5 @@ def test_outcomes_are_kept_when_time_runs_out(tmp_path, monkeypatch):
 
 
 def test_a_contender_that_is_slow_to_warm_up_is_left_out():
-    workload = Workload("train", Path(), "", 8, 1, 1, "fp32")
+    workload = SpeedWorkload("train", Path(), "", 8, 1, 1, "fp32")
     assert race(workload, {"slow": print}, 1, warm_up_seconds=0) == ({}, {"slow": "unfinished"})

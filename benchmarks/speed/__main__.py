@@ -9,7 +9,7 @@ import typer
 from benchmarks.speed import limit, ours
 from benchmarks.speed.peers import PEERS
 from benchmarks.speed.race import Contender, race
-from benchmarks.speed.workload import Task, Workload, save_with_random_weights
+from benchmarks.speed.workload import SpeedWorkload, Task, save_with_random_weights
 from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 from launchers.terminal import print_table
@@ -37,7 +37,7 @@ def main(
         save_with_random_weights(encoder, folder)
         corpus = corpus or {"train": "semcor", "score": "all"}[task]
         size = size or sizes[task]
-        workload = Workload(task, Path(folder), corpus, batch_size, size, rounds, hardware.precision, epochs)
+        workload = SpeedWorkload(task, Path(folder), corpus, batch_size, size, rounds, hardware.precision, epochs)
         pairs = len(workload.pairs()[1])
         speeds, left_out = race(workload, contenders | {"limit": limit.run}, pairs, warm_up_seconds)
     facts = {"task": task, "encoder": encoder, "batch_size": batch_size, "pairs": pairs} | hardware.describe()

@@ -5,19 +5,19 @@ import time
 import torch
 
 from benchmarks.speed.race import RoundDone
-from benchmarks.speed.workload import Workload
+from benchmarks.speed.workload import SpeedWorkload
 from harness.core.costs import TRAINING_PASSES
 from harness.runs.execution import Execution
 from harness.training.hardware import Hardware
 
 
-def flops(workload: Workload) -> float:
+def flops(workload: SpeedWorkload) -> float:
     pairs, rows = workload.pairs()
     forward = workload.method().new_model().encoder.flops(pairs.take(rows).lengths)
     return forward * (TRAINING_PASSES if workload.task == "train" else 1)
 
 
-def run(workload: Workload, round_done: RoundDone) -> None:
+def run(workload: SpeedWorkload, round_done: RoundDone) -> None:
     """A round is some large products, which stand for as much of the work as they have operations."""
     device, side, repeats = ("cuda", 8192, 20) if torch.cuda.is_available() else ("cpu", 2048, 20)
     dtype = Hardware.of(Execution(precision=workload.precision)).autocast

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.speed.race import RoundDone
-from benchmarks.speed.workload import Workload
+from benchmarks.speed.workload import SpeedWorkload
 from harness.core.ragged import chunks
 from harness.modeling.placement import prepare_for_training
 from harness.training.distributed import Processes
@@ -15,11 +15,11 @@ from harness.training.inference import predict
 
 
 @keeping_freed_memory()  # from round to round, as it is for the whole of a run's training or scoring
-def run(workload: Workload, round_done: RoundDone) -> None:
+def run(workload: SpeedWorkload, round_done: RoundDone) -> None:
     (_train if workload.task == "train" else _score)(workload, round_done)
 
 
-def _train(workload: Workload, round_done: RoundDone) -> None:
+def _train(workload: SpeedWorkload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
     train_step, steps = prepare_for_training(model, pairs, method.settings, processes), itertools.count()
@@ -30,7 +30,7 @@ def _train(workload: Workload, round_done: RoundDone) -> None:
         round_done(each.share, train_step.path_name)
 
 
-def _score(workload: Workload, round_done: RoundDone) -> None:
+def _score(workload: SpeedWorkload, round_done: RoundDone) -> None:
     method, (pairs, rows) = workload.method(), workload.pairs()
     processes, model = Processes(method.context.execution), method.new_model()
     model.prepare_for_scoring(pairs, processes.hardware)

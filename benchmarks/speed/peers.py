@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from benchmarks.speed.race import RoundDone
-from benchmarks.speed.workload import GROUPED_BATCHES, Workload
+from benchmarks.speed.workload import GROUPED_BATCHES, SpeedWorkload
 from harness.core.ragged import chunks
 from harness.text.sequences import Sequences
 from harness.training.heap import keeping_freed_memory
@@ -35,7 +35,7 @@ class Peer:
     tuned: bool = False  # grouped by length, no check that waits for the device, batches collated ahead
     compile_mode: str | None = None
 
-    def run(self, workload: Workload, round_done: RoundDone) -> None:
+    def run(self, workload: SpeedWorkload, round_done: RoundDone) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         model = transformers.AutoModelForSequenceClassification.from_pretrained(workload.encoder, num_labels=2)
@@ -67,7 +67,7 @@ class Peer:
                     trainer.predict(some)
                 round_done(each.share, note)
 
-    def batches(self, workload: Workload, lengths: np.ndarray) -> list[np.ndarray]:
+    def batches(self, workload: SpeedWorkload, lengths: np.ndarray) -> list[np.ndarray]:
         """As `Trainer`'s samplers make them. Training pairs come in random order, and a test set is sorted whole."""
         order = np.arange(len(lengths))
         if self.tuned:
@@ -75,7 +75,7 @@ class Peer:
             order = np.lexsort((-lengths, order // group))
         return [order[rows] for rows in chunks(len(order), workload.batch_size)]
 
-    def _a_pass(self, workload: Workload) -> int:
+    def _a_pass(self, workload: SpeedWorkload) -> int:
         if workload.task == "score":
             return (512 if torch.cuda.is_available() else 32) if self.tuned else workload.batch_size
         # A larger padded batch does not fit on a GPU beside the other contenders, so it is accumulated.
@@ -91,13 +91,13 @@ class Peer:
         passes, step = [lengths[rows] for rows in chunks(len(lengths), a_pass)], self._multiple or 1
         return sum(len(each) * (self.pad_to or -(-int(each.max()) // step) * step) for each in passes)
 
-    def _collator(self, workload: Workload) -> Any:
+    def _collator(self, workload: SpeedWorkload) -> Any:
         tokeniser = transformers.AutoTokenizer.from_pretrained(workload.encoder)
         if self.pad_to:
             return transformers.DataCollatorWithPadding(tokeniser, "max_length", self.pad_to)
         return transformers.DataCollatorWithPadding(tokeniser, pad_to_multiple_of=self._multiple)
 
-    def _arguments(self, workload: Workload, folder: str) -> Any:
+    def _arguments(self, workload: SpeedWorkload, folder: str) -> Any:
         on_gpu, a_pass = torch.cuda.is_available(), self._a_pass(workload)
         tuning = {
             "logging_nan_inf_filter": False,
@@ -141,7 +141,7 @@ def _rows(sequences: Sequences, config: Any) -> list[dict[str, Any]]:
 @dataclass(frozen=True)
 class _WithOurHeap(Peer):
     @keeping_freed_memory()
-    def run(self, workload: Workload, round_done: RoundDone) -> None:
+    def run(self, workload: SpeedWorkload, round_done: RoundDone) -> None:
         super().run(workload, round_done)
 
 

@@ -11,11 +11,11 @@ from typing import NamedTuple, cast
 import psutil
 import torch
 
-from benchmarks.speed.workload import Workload
+from benchmarks.speed.workload import SpeedWorkload
 
 # Takes the share of the workload that the round was, and a note. The first round is only for warming up.
 RoundDone = Callable[[float, str], None]
-Contender = Callable[[Workload, RoundDone], None]
+Contender = Callable[[SpeedWorkload, RoundDone], None]
 
 
 class Lap(NamedTuple):
@@ -41,7 +41,7 @@ class Speed(NamedTuple):
 
 
 def race(
-    workload: Workload, contenders: Mapping[str, Contender], items: int, warm_up_seconds: float | None = None
+    workload: SpeedWorkload, contenders: Mapping[str, Contender], items: int, warm_up_seconds: float | None = None
 ) -> tuple[dict[str, Speed], dict[str, str]]:
     """The speeds, and the contenders that were left out: "failed", or "unfinished" if warming up took too long."""
     context = multiprocessing.get_context("spawn")
@@ -94,7 +94,7 @@ def kill_with_children(pid: int) -> None:
                 each.kill()
 
 
-def _serve(contender: Contender, workload: Workload, pipe: Connection) -> None:
+def _serve(contender: Contender, workload: SpeedWorkload, pipe: Connection) -> None:
     pipe.recv()
     started = time.perf_counter()
 

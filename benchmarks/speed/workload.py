@@ -29,7 +29,9 @@ def save_with_random_weights(encoder: str, folder: str) -> None:
 
 
 @dataclass(frozen=True)
-class Workload:
+class SpeedWorkload:
+    """The task, encoder and batches that each contender of a speed race is given."""
+
     task: Task
     encoder: Path
     corpus: str

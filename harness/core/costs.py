@@ -8,6 +8,8 @@ TRAINING_PASSES = 3
 
 @dataclass(frozen=True)
 class Cost:
+    """The compute that some work took. Costs can be added."""
+
     tokens: int = 0  # read by an encoder
     flops: float = 0  # with a multiplication and an addition as two
     device_hours: float = 0  # wall time, times the number of processes

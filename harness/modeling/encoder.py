@@ -172,6 +172,7 @@ def _compiled(family: Family) -> Callable[..., Tensor]:
 
 
 def mean_of_reads(states: Tensor, batch: Batch) -> Tensor:
+    """Averages the states of the tokens that each sequence's head reads, in fp32."""
     counts = batch["read_counts"]
     sums = states.new_zeros(len(counts) + 1, states.shape[-1], dtype=torch.float32)
     return sums.index_add(0, batch["readers"], states.float())[:-1] / counts.clamp(min=1)[:, None]

@@ -17,6 +17,8 @@ from harness.modeling.layers import dropout, narrow
 
 
 class Tokens(NamedTuple):
+    """A packed batch's tokens. `reads` indexes those whose final states the head needs."""
+
     ids: Tensor
     segments: Tensor
     positions: Tensor

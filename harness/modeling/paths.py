@@ -11,6 +11,8 @@ MIN_SEQUENCES_TO_COMPILE = 1_000_000
 
 
 class EncoderPath(NamedTuple):
+    """One way to run an encoder: its packing, attention, compilation and precision."""
+
     packed: bool = True  # sequences are joined with no padding. Otherwise the stock model's own `forward` runs.
     fused: bool = False  # attention takes the Triton kernels
     compiled: bool = False

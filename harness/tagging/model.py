@@ -58,6 +58,8 @@ class Prediction:
 
 
 class Member(NamedTuple):
+    """One trained run of a model. An ensemble has several."""
+
     run: Run
     method: AnyMethod  # fitted or loaded
 

@@ -1,6 +1,7 @@
 """The format of an exported model, which needs no corpus, results folder or network.
 
 A folder has format 1 if it holds no code. One with a user's own code has format 2, and opens only if it is trusted.
+A model that was trained on several corpora has format 3, with code or without.
 """
 
 import shutil

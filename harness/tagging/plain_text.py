@@ -28,12 +28,16 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Target(NamedTuple):
+    """A word of plain text that is to be tagged."""
+
     line: int
     word: Word  # its span is in the line without marks
     readings: int  # how many instances stand for it, which is none if the inventory lacks it
 
 
 class PlainText(NamedTuple):
+    """Lines of text as a corpus, with an instance for each reading of each target."""
+
     corpus: Corpus
     targets: list[Target]
 

@@ -24,6 +24,7 @@ Gloss = Annotated[str | None, AfterValidator(_parts_in_order)]
 
 
 def shown_by(gloss: str | None) -> ShownTexts:
+    """Says which of the inventory's texts a method reads with this value of the setting `gloss`."""
     return "glosses and examples" if "examples" in (gloss or "").split("+") else "glosses"
 
 

@@ -24,6 +24,8 @@ from harness.training.trainable import Trainable
 
 
 class MicroBatch(NamedTuple):
+    """The rows of a batch that go through the model in one pass."""
+
     rows: np.ndarray
     weight: float  # of its loss: 1, or 0 for one that a process runs only because the others are waiting for it
 

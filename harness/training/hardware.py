@@ -25,6 +25,8 @@ _NO_TENSOR_CORES = re.compile(r"\b(GTX 16\d\d|MX\d+|T\d{3,4})\b")
 
 @dataclass(frozen=True)
 class Hardware:
+    """A process's device, its precision, and the most tokens that one micro-batch may hold."""
+
     device: torch.device
     precision: Precision
     token_budget: int

@@ -20,6 +20,7 @@ _GPU_BUCKET, _CPU_BUCKET = 50_000_000, 1_000_000
 
 
 def plugin(stage: int, device: torch.device) -> Any:
+    """Returns Accelerate's DeepSpeed plugin for this stage of ZeRO."""
     if importlib.util.find_spec("deepspeed") is None:
         raise InputError(f"`strategy: zero{stage}` needs DeepSpeed: install wsd-harness with its extra [deepspeed].")
     keep_compile_caches_on_this_node()  # in a home folder on NFS, they make DeepSpeed hang at exit

@@ -28,8 +28,10 @@ def request_added_sets(held: list[RunState], results: Results) -> bool:
             if wanted := {test.digest for test in state.run.scored_sets()} - known:
                 name = digest(sorted(wanted))
                 if not any(state.claim.path.glob(f"request-*-{name}.json")):
+                    # The job runs its own copy of the code, which would refuse a setting that is newer than itself.
+                    request = state.run.model_copy(update={"settings": theirs[0]["settings"]}) if theirs else state.run
                     # Named by time, so that all of a run's processes agree on which comes next.
-                    write_text(state.claim.path / f"request-{time.time_ns()}-{name}.json", state.run.model_dump_json())
+                    write_text(state.claim.path / f"request-{time.time_ns()}-{name}.json", request.model_dump_json())
                 asked.append(state.claim)
     # A job that has had its last look is about to release the run, which is then free to be submitted again.
     deadline = time.monotonic() + _CLOSING_SECONDS

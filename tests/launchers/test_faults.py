@@ -170,7 +170,7 @@ if os.environ.get("RANK") == "1":
         return forward(self, batch)
     SenseModel.forward = faulty
 """)
-    user.variables["PYTHONPATH"] = f"{user.home}{os.pathsep}{user.variables['PYTHONPATH']}"
+    user.variables["PYTHONPATH"] = f"{user.home}{os.pathsep}{os.environ['PYTHONPATH']}"
 
 
 def test_out_of_gpu_memory_restarts_all_ranks_with_half_the_token_budget(user, training):

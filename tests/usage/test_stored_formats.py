@@ -1,7 +1,8 @@
 """What released versions wrote.
 
 `format-1` was made at commit 30fc337, with its host and user renamed, `model-format-1` at commit 12a34b3, and
-`model-format-2` at commit f61f11f.
+`model-format-2` at commit f61f11f. `model-format-3` and the release `format-2` were made at commit c0d76ae, and most of
+the release's report was left out.
 """
 
 import csv
@@ -61,3 +62,20 @@ def test_a_model_folder_of_format_1_gives_the_probabilities_that_it_gave(monkeyp
 def test_a_model_folder_of_format_2_runs_its_own_code():
     (tagged,) = wsd.load(KEPT.with_name("model-format-2"), trust_code=True).predict("a loud [bark] on the oak")
     assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.705152, abs=1e-4))
+
+
+def test_format_2_opens_and_its_union_keeps_its_id_and_figures():
+    release = KEPT.with_name("format-2")
+    assert wsd.import_runs(release, results="other")["imported"] == ["mfs-ba9d6d2d990a"]
+    (run,) = wsd.report("kept", results="other")["runs"]
+    assert run["settings"]["train"] == "sample-dev+sample-train"
+    (then,), (now,) = rows(release / "kept/scores.csv"), rows("other/kept/scores.csv")
+    assert then.items() <= now.items()
+    assert wsd.plan(release / "grid.yaml", results="other")["counts"]["finished"] == 1
+
+
+def test_a_model_folder_of_format_3_gives_the_probabilities_that_it_gave():
+    model = wsd.load(KEPT.with_name("model-format-3"), trust_code=True)
+    (tagged,) = model.predict("a loud [bark] on the oak")
+    assert (tagged.sense, tagged.probability) == ("skin", pytest.approx(0.545462, abs=1e-4))
+    assert model.members[0].run.named_settings()["train"] == "own-added+own-train"

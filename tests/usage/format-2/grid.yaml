@@ -1,0 +1,1 @@
+grid: {method: mfs, train: [[sample-train, sample-dev]], test: sample-test}

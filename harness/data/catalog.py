@@ -109,7 +109,7 @@ def locate(text: str, beside: Path = Path()) -> str:
         return name
     if name in CORPUS_GROUPS:
         raise InputError(f"'{name}' is a set for each language. Here, name one, such as {CORPUS_GROUPS[name][0]}.")
-    inventory, corpus = split_source(text)
+    inventory, corpus = (None, text) if existing_path(text, beside) else split_source(text)
     path = existing_path(corpus, beside)
     if path is None or not (path.is_file() or is_saved_dataset(path)):
         other_forms = f", or the path of an existing X.jsonl, X.csv, X{DATA_SUFFIX} or other corpus file"

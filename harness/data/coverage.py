@@ -42,8 +42,8 @@ def check_inventory(data: Labelled, source: str) -> None:
         raise InputError(
             f"{source}: in {missed.sum():,} of {len(data):,} instances the inventory lists no gold sense for the word,"
             f" such as {_example(data, missed)}. An X.data.xml corpus needs WordNet 3.0's sense keys, unless the grid's"
-            " `inventory` names others. Other senses need senses.jsonl beside a JSON Lines corpus, or a lexical"
-            " sample's own dictionary."
+            " `inventory` names others. Other senses need senses.jsonl beside a table, senses.txt above FEWS's"
+            " folders, or a lexical sample's own dictionary."
         )
 
 

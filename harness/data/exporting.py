@@ -73,6 +73,10 @@ def export_corpus(source: str, target: Path) -> list[Path]:
             f"{target} is scored as any other table is, without the rules of {data.corpus.name}'s own format"
             " for overlap and coarse senses."
         )
+    if data.corpus.inventory.keys_are_concepts:
+        logging.getLogger("harness").warning(
+            f"The senses of {target} are not matched by concept with another inventory's, as {data.corpus.name}'s are."
+        )
     return [target, *companions]
 
 

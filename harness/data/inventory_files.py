@@ -17,23 +17,21 @@ from harness.data.formats.answer_files import candidate_keys
 from harness.data.formats.corpus_files import open_senses
 from harness.data.formats.keys import QUALIFIER
 from harness.data.formats.synsets import load_synsets
-from harness.data.formats.tables import JSONL_SUFFIX
+from harness.data.formats.tables import table_suffix
 from harness.data.formats.word_lists import read_word_list, read_wordnet_map, with_wordnet_concepts
-from harness.data.formats.xl_wsd import KEY_PREFIX, WORDNET_MAP
+from harness.data.formats.xl_wsd import KEY_PREFIX, TERMS, WORDNET_MAP
 from harness.data.inventory import Inventory
 
 # Raise this when a reader's output changes, so that cached copies are built again.
 _REVISION = 1
-_BABELNET_NOTICE = (
-    "This inventory has BabelNet's ids. If it is from XL-WSD, it is for non-commercial use, and may be passed on only"
-    " to research institutions: see https://sapienzanlp.github.io/xl-wsd/.\n\n"
-)
+_BABELNET_NOTICE = f"This inventory has BabelNet's ids, and may be from XL-WSD. {TERMS}\n\n"
 
 
 def open_inventory(path: Path, load_wordnet: Callable[[], Inventory]) -> Inventory:
-    """Opens a JSON Lines inventory or a word list, through the cache. WordNet is loaded only if a map leads to it."""
+    """Opens a table of senses or a word list, through the cache. WordNet is loaded only if a map leads to it."""
+    is_table = table_suffix(path) not in ("", ".tsv")  # a word list has tabs, so it may be named as TSV
     try:
-        return open_senses(path) if path.suffix.lower() == JSONL_SUFFIX else _word_list(path, load_wordnet)
+        return open_senses(path) if is_table else _word_list(path, load_wordnet)
     except OSError as error:
         if error.filename and Path(error.filename).name in (path.name, WORDNET_MAP):
             raise InputError(f"Cannot open the inventory {error.filename}: {error.strerror}.") from error

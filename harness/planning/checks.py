@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from harness.core.errors import InputError, unknown
+from harness.data.catalog import CORPORA
 from harness.methods.loading import class_of
 from harness.methods.registry import METHODS, all_setting_names
 from harness.planning.ensembles import ensemble_entries, member_groups
@@ -166,5 +168,8 @@ def _check_dev(entry: Entry, where: str) -> None:
     inputs = entry.run.inputs
     if entry.run.dev is None:
         raise InputError(f"{where}: choosing needs dev F1, and a run of {entry.run.method} has no `dev` set.")
-    if inputs["dev"] == inputs.get("train"):
-        raise InputError(f"{where}: choosing needs a `dev` set other than the training set.")
+    # An imported run names its files without their folders, so there one name may mean two corpora.
+    dev = entry.run.settings["dev"]
+    is_part = dev in entry.run.train_sources() and (dev in CORPORA or Path(dev).is_absolute())
+    if is_part or inputs["dev"] == inputs.get("train"):
+        raise InputError(f"{where}: choosing needs a `dev` set other than the training set and its parts.")

@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.core.locations import GRIDS, shipped
+from harness.core.locations import GRIDS, existing_path, shipped
 from harness.data.download.sources import fetchable, unknown_corpus
 from harness.data.formats.framework import DATA_SUFFIX
+from harness.data.formats.jsonl_senses import senses_path
+from harness.data.formats.tables import table_suffix
 from harness.planning.grid import corpus_texts, load_grid
 
 _SUFFIX = ".yaml"
@@ -32,11 +34,20 @@ def names_to_fetch(texts: Iterable[str]) -> list[str]:
 
 
 def _public_corpora(grid: str) -> list[str]:
-    texts, known = [text.lower() for text in corpus_texts(*load_grid(grid))], fetchable()
-    names = [text for text in texts if text in known]
-    if any(text.endswith(DATA_SUFFIX) for text in texts):
+    content, path = load_grid(grid)
+    texts, known = corpus_texts(content, path), fetchable()
+    names = [text.lower() for text in texts if text.lower() in known]
+    if any(_may_need_wordnet(text, path.parent) for text in texts if text.lower() not in known):
         names.append("wordnet")
     return names
+
+
+def _may_need_wordnet(text: str, beside: Path) -> bool:
+    """Whether a user's own corpus may take its senses or glosses from WordNet. The file need not exist yet."""
+    if text.lower().endswith(DATA_SUFFIX):
+        return True
+    data = existing_path(text, beside)
+    return data is not None and (data.is_dir() or bool(table_suffix(data))) and senses_path(data) is None
 
 
 def fetch_command(grid: Path) -> str:

@@ -1,6 +1,7 @@
 """A grid file, and its expansion into one request for each combination of settings."""
 
 import itertools
+import logging
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,8 +18,9 @@ from harness.core.locations import GRIDS, PUBLISHED, existing_path, file_or_ship
 from harness.core.settings import Settings
 from harness.core.yaml_models import place_of, read_yaml, validate
 from harness.core.yaml_parser import parse_yaml
-from harness.data.catalog import expand_groups, locate, locate_inventory, with_inventory
+from harness.data.catalog import expand_groups, locate, locate_inventory, split_source, with_inventory
 from harness.data.text import composed
+from harness.data.unions import sources_of
 from harness.encoders.locate import locate_encoder
 from harness.methods.loading import NamedMethod, file_settings, find_method
 from harness.methods.registry import all_setting_names
@@ -117,14 +119,15 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
         [_look_up(method_named, path, "method", str(name).strip()) for name in block.pop("method")] for block in blocks
     ]
     _check_keys(blocks, [method for each in methods for method in each], path)
+    named_inventories: set[Path] = set()
+    used_inventories: set[str | None] = set()
     for block, its_methods in zip(blocks, methods, strict=True):
         test_names = expand_groups(map(str, block.pop("test")[0]))
         for method in its_methods:
             model = method.cls.Settings
             # A user's method may have a setting of its own with this name.
-            corpus = partial(
-                find_corpus, inventory=None if INVENTORY in model.model_fields else _inventory(block, path)
-            )
+            inventory = None if INVENTORY in model.model_fields else _inventory(block, path)
+            corpus = partial(find_corpus, inventory=inventory)
             tests = tuple(dict.fromkeys(_look_up(corpus, path, "test", test) for test in test_names))
             finders: dict[str, Callable[..., Any]] = dict.fromkeys(file_settings(model), file)
             finders |= dict.fromkeys(CORPUS_SETTINGS, corpus) | dict.fromkeys(ENCODER_SETTINGS, encoder)
@@ -137,7 +140,16 @@ def expand(grid: Grid, path: Path) -> Iterator[Request]:
                     for key, find in finders.items()
                     if (text := getattr(settings, key, None))
                 }
+                if inventory:
+                    named_inventories.add(inventory)
+                    corpora = [*tests, *(each for key in CORPUS_SETTINGS for each in sources_of(sources.get(key)))]
+                    used_inventories.update(split_source(source)[0] for source in corpora)
                 yield Request(method, settings.model_copy(update=sources), tests)
+    for unused in sorted(each for each in named_inventories if str(each) not in used_inventories):
+        logging.getLogger("harness").warning(
+            f"{place_of(path, INVENTORY)}: no corpus takes its senses from {unused.name}."
+            f" '{INVENTORY}' applies only to corpora that are given as X.data.xml paths."
+        )
 
 
 def _inventory(block: dict[str, list[Any]], path: Path) -> Path | None:
@@ -159,9 +171,8 @@ def corpus_texts(grid: Grid, path: Path) -> list[str]:
     for block in _blocks(grid, path):
         texts += block["test"][0]
         for name in block["method"]:
-            fields = _look_up(
-                partial(find_method, beside=path.parent), path, "method", str(name).strip()
-            ).cls.Settings.model_fields
+            method = _look_up(partial(find_method, beside=path.parent), path, "method", str(name).strip())
+            fields = method.cls.Settings.model_fields
             for key in [key for key in CORPUS_SETTINGS if key in fields]:
                 texts += [text for value in block.get(key, [fields[key].default]) for text in as_list(value)]
     return list(dict.fromkeys(text.strip() for text in texts if isinstance(text, str)))

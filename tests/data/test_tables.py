@@ -16,7 +16,8 @@ import wsd
 from harness.core.errors import InputError
 from harness.data.catalog import load
 from harness.data.exporting import export_corpus
-from harness.data.formats import archives
+from harness.data.formats import archives, table_sizes
+from harness.data.formats.corpus_files import is_corpus_file
 
 SUFFIXES = [".jsonl", ".jsonl.gz", ".csv", ".tsv", ".parquet", ""]
 SENSES = [
@@ -137,6 +138,54 @@ def test_a_gzip_bomb_is_refused(monkeypatch):
     Path("bomb.jsonl.gz").write_bytes(gzip.compress(b"\n" * 2**20) * 2)
     with pytest.raises(InputError, match="more than the limit of 1,048,576 bytes"):
         load("bomb.jsonl.gz")
+
+
+@pytest.mark.parametrize("name", ["big.parquet", "big"])
+@pytest.mark.parametrize(
+    ("limit", "sentence"),
+    [("MAX_BYTES", "NA " + "x" * 2000), ("MAX_BYTES", ["NA", "x" * 2000]), ("MAX_VALUES", ["NA"] + ["x"] * 2000)],
+    ids=["repeated text", "repeated word", "many words"],
+)
+def test_a_table_that_unpacks_to_too_much_is_refused(monkeypatch, name, limit, sentence):
+    monkeypatch.setattr(table_sizes, limit, 100_000)
+    row = {"sentence": sentence, "target": "NA", "sense": "NA"}
+    assert len(load(write(f"not-{name}", [row | {"notes": "y" * 200_000}]))) == 1
+    with pytest.raises(InputError, match=r"unpacks to more than the limit of .*100,000"):
+        load(write(name, [row] * 100))
+
+
+@pytest.mark.parametrize("compression", ["zstd", "lz4"])
+def test_a_saved_dataset_that_was_compressed_is_refused_unread(compression):
+    [file] = Path(write("packed", ROWS)).glob("*.arrow")
+    table = pa.Table.from_pylist(ROWS)
+    with pa.ipc.new_stream(str(file), table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as stream:
+        stream.write_table(table)
+    with pytest.raises(InputError, match="is compressed"):
+        load("packed")
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        (["NA"], {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+        (pa.array(["NA"]).dictionary_encode(), {}),
+        (pa.array(["NA"], pa.large_string()), {}),
+        (pa.array(["NA"], pa.string_view()), {}),
+    ],
+)
+def test_parquet_is_read_however_it_stores_text(target, options):
+    columns = {"sentence": ["NA"], "target": target, "sense": [["NA"]]}
+    pq.write_table(pa.table(columns), "a.parquet", **options)
+    assert load("a.parquet").gold.to_pylist() == [["NA"]]
+
+
+def test_a_users_own_field_may_resemble_one_that_only_exports_need():
+    own = [row | {"n_copy": 2, "tagged_before": True} for row in ROWS]
+    assert load(write("own.jsonl", own)).digest == load(write("plain.jsonl", ROWS)).digest
+
+
+def test_a_table_of_texts_without_targets_is_plain_text():
+    assert not is_corpus_file(Path(write("reviews.csv", [{"id": 1, "text": "The bank closed."}])))
 
 
 def test_a_table_that_was_read_before_needs_no_datasets():

@@ -90,6 +90,14 @@ def test_corpora_that_do_not_fit_together_are_refused(home, corpora, train, caus
         plan(home, [train])
 
 
+def test_settings_are_not_chosen_on_a_part_of_the_training_data(home, corpora, micro_encoder):
+    block = {"method": "sent-cls", "encoder": str(micro_encoder), "epochs": [1, 2], "test": "test.jsonl"}
+    grid = {"grid": block | {"train": [["a.jsonl", "B.jsonl"]], "dev": "a.jsonl"}, "select": {"over": "epochs"}}
+    (home / "g.yaml").write_text(json.dumps(grid))
+    with pytest.raises(InputError, match="other than the training set and its parts"):
+        resolve(*load_grid("g.yaml"))
+
+
 def test_ids_and_documents_of_different_parts_stay_apart(corpora):
     union = load_union(corpora, load)
     corpus = union.corpus

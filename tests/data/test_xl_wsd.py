@@ -9,9 +9,10 @@ import pytest
 
 from harness.core.errors import InputError
 from harness.core.locations import GRIDS
-from harness.data.catalog import load, load_unlabelled
+from harness.data.catalog import load, load_unlabelled, locate
 from harness.evaluation.references import reference
 from harness.planning.fetching import names_to_fetch
+from harness.planning.grid import expand, load_grid
 
 # Each synset's offset, words and definition.
 SYNSETS = {
@@ -223,6 +224,7 @@ def test_the_shipped_grid_trains_in_english_and_scores_other_languages(installed
     ("file", "content", "gold"),
     [
         ("mine.txt", "banca#NOUN\tSeat\tFirm\n", "Firm"),
+        ("mine.csv", "lemma,sense\nbanca,Seat\nbanca,Firm\n", "Firm"),
         ("mine.jsonl", '{"lemma": "banca", "sense": "Seat"}\n{"lemma": "banca", "sense": "Firm"}', "Firm"),
         ("mine.jsonl", "\n".join(json.dumps({"lemma": w, "sense": n}) for w in ("banca", "riva") for n in (1, 2)), "2"),
     ],
@@ -253,6 +255,37 @@ def test_a_bad_inventory_is_explained(installed, file, content, cause):
         (installed / file).write_text(content)
     with pytest.raises(InputError, match=cause):
         load("xl-wsd/test-it")
+
+
+def test_an_inventory_that_no_corpus_takes_is_warned_of(copy, caplog):
+    inventory = str(copy / "inventories/inventory.it.txt")
+    list(expand(*load_grid(grid(method="mfs", test="sample-test", inventory=inventory))))
+    assert not caplog.text
+    list(expand(*load_grid(grid(method="first-sense", test="sample-test", inventory=inventory))))
+    assert "no corpus takes its senses from inventory.it.txt" in caplog.text
+
+
+def test_a_file_name_may_hold_two_colons(home):
+    path = write_corpus(home / "folder", "a::b", ENGLISH)
+    assert locate(path.name, beside=path.parent) == str(path)
+
+
+def test_a_release_names_the_terms_of_its_sets_and_holds_no_path_or_text(installed, command, home, caplog):
+    source = f"{installed}/inventories/inventory.it.txt::{write_corpus(home, 'mine', [('Vado in banca', babel(1))])}"
+    command("sweep", grid(method="mfs", train=source, test=["xl-wsd/test-it", "english.data.xml", source]))
+    printed = command("export", "g", "release", "--no-gold").err + caplog.text
+    notice = (home / "release/NOTICE").read_text()
+    assert "holds the candidate senses of mine, test-it, which" in notice
+    assert "only to research institutions" in " ".join(printed.split())
+    content = b"".join(path.read_bytes() for path in (home / "release").rglob("*.*"))
+    assert str(home).encode() not in content and b"Nuota" not in content
+
+
+def test_fetch_gets_wordnet_for_a_table_that_has_no_senses_of_its_own(home):
+    Path("mine.csv").touch()
+    assert names_to_fetch([grid(method="first-sense", test="mine.csv")]) == ["wordnet"]
+    Path("senses.jsonl").touch()
+    assert names_to_fetch(["g.yaml"]) == []
 
 
 def test_fetch_takes_a_grid(home):

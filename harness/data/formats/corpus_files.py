@@ -131,8 +131,9 @@ def is_corpus_file(path: Path, first_signs: tuple[str, ...] = ("<", "{", "[")) -
     other kind may be named as CSV or TSV too, and then a corpus is known by its columns.
     """
     if _suffix(path) in (".csv", ".tsv"):
-        headings = re.split(r"[,;\t]", _opening(path).partition("\n")[0].lower())
-        return any(heading.strip('" ') in ("sentence", "text") for heading in headings) and len(headings) > 1
+        first_line = _opening(path).partition("\n")[0].lower()
+        headings = {heading.strip('" ') for heading in re.split(r"[,;\t]", first_line)}
+        return bool(headings & {"sentence", "text"}) and bool(headings & {"target", "start", "sense"})
     if _suffix(path) or path.suffix.lower() == ".xml":
         return True
     opening = _opening(path)

@@ -15,11 +15,9 @@ from harness.data.inventory import NO_POS, Inventory, Sense
 from harness.data.text import as_lemma, composed, cuts_a_word, occurrences, words_around
 
 _FIELDS = Fields(
-    (
-        *("sentence", "target", "start", "end", "sense", "lemma", "pos", "id", "document"),
-        *("untagged_before", "untagged_after", "nth_copy"),
-    ),
-    {"text": "sentence", "senses": "sense", "sense_id": "sense"},
+    known=("sentence", "target", "start", "end", "sense", "lemma", "pos", "id", "document"),
+    aliases={"text": "sentence", "senses": "sense", "sense_id": "sense"},
+    rare=("untagged_before", "untagged_after", "nth_copy"),
 )
 
 _KeyOf = Callable[[str, Instance], str]

@@ -50,10 +50,11 @@ class Fields(NamedTuple):
 
     known: tuple[str, ...]
     aliases: Mapping[str, str]
+    rare: tuple[str, ...] = ()  # also read, but a name that resembles one is more likely the user's own than misspelt
 
     def is_read(self, name: str) -> bool:
         """Whether a column matters. Other columns are the user's own, and are passed over."""
-        return field_name(name) in (*self.known, *self.aliases)
+        return field_name(name) in (*self.known, *self.aliases, *self.rare)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The rows of a table in any format: JSON Lines (also gzipped), CSV, TSV, Parquet, or a saved `datasets.Dataset`.
 
-Text files do not go through the loaders of `datasets`. Those guess types, so that 1.10 becomes 1.1 and NA a gap, lose
-line numbers, and unpack a file without limit.
+Text files do not go through the loaders of `datasets`. Those stop at the first bad line, lose line numbers, read the
+sense 1.10 in JSON as 1.1, and unpack a file without limit.
 """
 
 import csv
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from harness.core.errors import InputError
 from harness.core.files import decode, read_json, read_text
@@ -20,6 +21,7 @@ from harness.data.formats.archives import read_gzip
 from harness.data.formats.cells import read_cell
 from harness.data.formats.json_lines import json_rows, numbered_lines
 from harness.data.formats.records import BadRow, Fields, Pairs, Rows, field_name, named_values
+from harness.data.formats.table_sizes import check_not_packed, check_parquet_size, check_table_size
 
 if TYPE_CHECKING:
     import datasets
@@ -100,15 +102,17 @@ def _delimited(path: Path, fields: Fields, cells: Iterator[tuple[int, list[str]]
 
 def _parquet(path: Path, fields: Fields) -> Rows:
     import datasets
-    import pyarrow.parquet as pq
 
     try:
         # `Dataset.from_parquet` would write a copy of the file into a cache of its own.
         with pq.ParquetFile(path) as file:
-            dataset = datasets.Dataset(file.read(), fingerprint="unused")
+            columns = _columns_to_read(path, file.schema_arrow.names, fields)
+            check_parquet_size(path, columns)
+            table = file.read(columns)
+        features = datasets.Features.from_arrow_schema(table.schema)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from error
-    return _dataset_rows(path, fields, dataset)
+    return _arrow_rows(path, table, features)
 
 
 def _saved_dataset(path: Path, fields: Fields) -> Rows:
@@ -117,20 +121,27 @@ def _saved_dataset(path: Path, fields: Fields) -> Rows:
     try:
         if splits := read_json(path / "dataset_dict.json"):
             raise InputError(f"{path} holds several splits. Name one, such as {path / splits['splits'][0]}.")
-        if any("/" in file["filename"] for file in read_json(path / "state.json")["_data_files"]):
-            raise ValueError("state.json names a file outside the folder")
+        for file in read_json(path / "state.json")["_data_files"]:
+            if "/" in file["filename"]:
+                raise ValueError("state.json names a file outside the folder")
+            check_not_packed(path / file["filename"])
         dataset = datasets.Dataset.load_from_disk(str(path))
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path} as a saved dataset: {error}") from error
-    return _dataset_rows(path, fields, dataset)
+    table = dataset.data.table.select(_columns_to_read(path, dataset.column_names, fields))
+    check_table_size(path, table)
+    return _arrow_rows(path, table, dataset.features)
 
 
-def _dataset_rows(path: Path, fields: Fields, dataset: "datasets.Dataset") -> Rows:
-    _check_columns(path, dataset.column_names, fields)
-    table = dataset.data.table.select([name for name in dataset.column_names if fields.is_read(name)])
+def _columns_to_read(path: Path, names: list[str], fields: Fields) -> list[str]:
+    _check_columns(path, names, fields)
+    return [name for name in names if fields.is_read(name)]
+
+
+def _arrow_rows(path: Path, table: pa.Table, features: "datasets.Features") -> Rows:
     rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
     # A ClassLabel column, or a list of them, stores numbers that stand for its names.
-    labels = {name: getattr(getattr(kind, "feature", kind), "names", None) for name, kind in dataset.features.items()}
+    labels = {name: getattr(getattr(kind, "feature", kind), "names", None) for name, kind in features.items()}
 
     def parse(row: dict[str, Any]) -> Pairs:
         return [(name, _plain_value(value, labels[name])) for name, value in row.items()]

@@ -38,6 +38,10 @@ SETS = [
 ]
 KEY_PREFIX = "bn:"  # its senses are BabelNet's synsets
 WORDNET_MAP = "babelnet2wordnet.tsv"
+TERMS = (
+    "XL-WSD is for non-commercial use, and may be passed on only to research institutions:"
+    " see https://sapienzanlp.github.io/xl-wsd/."
+)
 
 _EVALUATION_SET = re.compile(r"(?:dev|test)-([a-z]{2})(?:-\w+)?")
 _TRAINING_SET = re.compile(r".+_([a-z]{2})")

@@ -1,14 +1,18 @@
 """A release: one sweep as a results folder of its own, which anyone can report on or import."""
 
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
+
 from harness.core.errors import InputError
 from harness.core.files import atomic, file_digest, new_folder, write_json, write_text
+from harness.data.formats import xl_wsd
 from harness.planning.grid import Overrides
 from harness.runs.key_files import write_keys
-from harness.runs.results import Results, RunFolder
+from harness.runs.results import Results, RunFolder, read_parquet
 from harness.runs.spec import CORPUS_SETTINGS, ENCODER_SETTINGS, Run, Sweep, format_of
 from launchers.publishing import refresh_report
 from launchers.sweeps.opening import open_edited
@@ -60,6 +64,9 @@ def export(
         for file in report.summary.files:
             copy_file(source.sweep_folder(sweep.name) / file, release.sweep_folder(sweep.name) / file)
         write_json(aside / "release.json", manifest)
+        if notice := _licence_notice(sweep, source, gold):
+            write_text(aside / "NOTICE", notice + "\n")
+            logging.getLogger("harness").warning(notice)
         files = sorted(path for path in aside.rglob("*") if path.is_file())
         write_text(aside / SUMS, "".join(f"{file_digest(path)}  {path.relative_to(aside)}\n" for path in files))
     return manifest
@@ -80,6 +87,20 @@ def _copy_run(run: Run, source: RunFolder, target: RunFolder) -> None:
     for test in run.scored_sets():
         copy_file(source.scores_path(test), target.scores_path(test))
     write_keys(run, target)
+
+
+def _licence_notice(sweep: Sweep, results: Results, gold: bool) -> str | None:
+    """What a release must say if it has sets with BabelNet's senses, which may not be passed on freely."""
+    names = set()
+    for test in {test for run in sweep.runs for test in run.scored_sets()}:
+        if (path := results.find_reference(test)).is_file():
+            keys = pc.list_flatten(read_parquet(path, ["gold"])["gold"])
+            if pc.any(pc.starts_with(keys, xl_wsd.KEY_PREFIX)).as_py():
+                names.add(test.name)
+    if not names:
+        return None
+    held = "gold and candidate senses" if gold else "candidate senses"
+    return f"This release holds the {held} of {', '.join(sorted(names))}, which are BabelNet's ids. {xl_wsd.TERMS}"
 
 
 def _describe(sweep: Sweep, finished: list[Run], results: Results) -> dict[str, Any]:

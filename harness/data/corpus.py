@@ -32,7 +32,7 @@ class Sentence(NamedTuple):
     words: list[str]  # a multi-word expression is one item, with spaces
 
 
-class Instance(NamedTuple):
+class InstanceRow(NamedTuple):
     """One occurrence of a word to disambiguate. `sentence` is a row of the sentences, and `word` a place in it."""
 
     id: str
@@ -44,7 +44,7 @@ class Instance(NamedTuple):
 
 _SENTENCES = pa.schema({"document": pa.string(), "words": pa.list_(pa.string()), "fingerprint": pa.int64()})
 _INSTANCES = pa.schema(
-    zip((*Instance._fields, "fingerprint"), ("str", "int64", "int64", "str", "str", "int64"), strict=True)
+    zip((*InstanceRow._fields, "fingerprint"), ("str", "int64", "int64", "str", "str", "int64"), strict=True)
 )
 
 
@@ -83,7 +83,7 @@ class Corpus:
     transient: bool = False  # text that is tagged once, so that nothing made from it is left in the cache
 
     @staticmethod
-    def tables(sentences: Sequence[Sentence], instances: Sequence[Instance]) -> Tables:
+    def tables(sentences: Sequence[Sentence], instances: Sequence[InstanceRow]) -> Tables:
         """Builds the tables that the cache stores, and that `from_tables` reads.
 
         Digests are of what was read, so the way that a file was saved changes none.
@@ -104,7 +104,7 @@ class Corpus:
 
     @classmethod
     def of(
-        cls, name: str, sentences: Sequence[Sentence], instances: Sequence[Instance], inventory: Inventory
+        cls, name: str, sentences: Sequence[Sentence], instances: Sequence[InstanceRow], inventory: Inventory
     ) -> "Corpus":
         """Makes a corpus in memory, without the cache."""
         return cls.from_tables(name, cls.tables(sentences, instances), inventory)

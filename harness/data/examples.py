@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.core.files import digest
 from harness.data.cache import Tables, cached
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.data.inventory import Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.data.text import split_words
@@ -37,7 +37,7 @@ def _read(inventory: Inventory) -> Tables:
     for row in np.argsort(concepts.of_sense, kind="stable").tolist():
         members.setdefault(concepts.of_sense[row], {})[senses["lemma"][row], senses["pos"][row]] = senses["key"][row]
     sentences: list[Sentence] = []
-    instances: list[Instance] = []
+    instances: list[InstanceRow] = []
     gold = {}
     for concept, examples in enumerate(concepts.table["examples"].to_pylist()):
         if concept not in members:  # an inventory that is mapped to WordNet has no word for some concepts
@@ -47,7 +47,7 @@ def _read(inventory: Inventory) -> Tables:
             if found := _find(words, members[concept], lemmatiser):
                 start, end, word = found
                 name = f"example{len(instances)}"
-                instances.append(Instance(name, len(sentences), start, *word))
+                instances.append(InstanceRow(name, len(sentences), start, *word))
                 gold[name] = [members[concept][word]]
                 sentences.append(Sentence(name, [*words[:start], " ".join(words[start:end]), *words[end:]]))
     return Labelled.tables(Corpus.tables(sentences, instances), gold)

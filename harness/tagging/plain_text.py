@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.core import ragged
-from harness.data.corpus import POS_LETTERS, Corpus, Instance, Sentence
+from harness.data.corpus import POS_LETTERS, Corpus, InstanceRow, Sentence
 from harness.data.inventory import NO_POS, Inventory
 from harness.data.lemmas import Lemmatiser
 from harness.data.text import Word, composed, split_words
@@ -49,7 +49,7 @@ class PlainText(NamedTuple):
 def read_lines(lines: Sequence[str], inventory: Inventory, lemmatiser: Lemmatiser, *, all_words: bool) -> PlainText:
     """A line's targets are its `[marked]` or `[marked/verb]` words. With none, they are its listed content words."""
     sentences: list[Sentence] = []
-    instances: list[Instance] = []
+    instances: list[InstanceRow] = []
     targets = []
     for number, line in enumerate(lines):
         tokens = [] if all_words else _marked(line, lemmatiser)
@@ -58,7 +58,7 @@ def read_lines(lines: Sequence[str], inventory: Inventory, lemmatiser: Lemmatise
                 if readings is not None:
                     targets.append(Target(number, word, len(readings)))
                 for reading in readings or ():
-                    instances.append(Instance(str(len(instances)), len(sentences), place, *reading))
+                    instances.append(InstanceRow(str(len(instances)), len(sentences), place, *reading))
             sentences.append(Sentence(f"line {number}", [token.word.text for token in sentence]))
     return PlainText(replace(Corpus.of("text", sentences, instances, inventory), transient=True), targets)
 

@@ -45,11 +45,11 @@ def predict(
 
 
 def _is_corpus(file: str) -> bool:
-    from harness.data.catalog import CORPORA
+    from harness.data.catalog import CORPORA, split_source
     from harness.data.formats.corpus_files import is_corpus_file
     from harness.data.formats.tables import is_saved_dataset
 
-    path = Path(file)
+    path = Path(split_source(file)[1])
     return (
         is_corpus_file(path, first_signs=("<",))
         if path.is_file()

@@ -70,7 +70,8 @@ def _studies(grid: str | Path | None, folder: str | Path) -> list[Study]:
 
 def _set_in_name(files: Sequence[AnswerFile], sets: Iterable[str]) -> str:
     """The test set that the files' names mention, as in `senseval3.key` or `esc.ALL.key.txt`."""
-    named = [name for name in sets if any(f".{name.lower()}." in f".{file.path.name.lower()}" for file in files)]
+    file_names = [f".{file.path.name.lower()}" for file in files]
+    named = [name for name in sets if any(f".{corpus_name(name).lower()}." in each for each in file_names)]
     if len(named) != 1:
         raise InputError("Say which test set the answers are for, with --test.")
     return named[0]

@@ -165,6 +165,13 @@ def test_a_report_by_language(installed, command, home):
     assert "bn:" not in report
 
 
+def test_answer_files_are_for_the_language_in_their_names(installed, command, home):
+    command("sweep", grid(method=["first-sense", "mfs"], test="xl-wsd/test-it"))
+    keys = sorted(home.glob("results/runs/*/test-it.key"))
+    (figures,) = json.loads(command("compare", *keys, "--json").out)["tests"].values()
+    assert figures["n"] == 3
+
+
 def test_what_was_seen_goes_by_concept(installed):
     def seen(test, train):
         table = reference(load(test), load(train), [False] * len(load(test)))
@@ -237,6 +244,7 @@ def test_a_setting_names_the_inventory(home, command, file, content, gold):
     rows = csv.DictReader((home / "results/g/scores.csv").read_text().splitlines())
     assert [(row["dataset"], float(row["f1"])) for row in rows] == [("test", 0), ("test", 100)]
     assert json.loads(command("data", "stats", f"{file}::test.data.xml", "--json").out)["test"]["total"] == 1
+    assert command("predict", "mfs", f"{file}::test.data.xml", "--keys").out.split()[1:] == [gold]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from harness.core.errors import InputError, Interrupted
 from harness.core.locations import cache_folder
 from harness.data.concepts import Concept, Concepts
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.data.inventory import Inventory, Sense
 from harness.methods.frozen.featuriser import spilled
 from harness.methods.frozen.statistics import Tally, unit
@@ -39,7 +39,7 @@ def barks(*labelled):
     concepts = [Concept(gloss, ["bark"], examples) for gloss, examples in GLOSSES.values()]
     inventory = replace(senses, read_concepts=lambda: Concepts.tables(concepts, [0, 1]))
     sentences = [Sentence(str(n), text.split()) for n, (text, _) in enumerate(labelled)]
-    instances = [Instance(str(n), n, each.words.index("bark"), "bark", "noun") for n, each in enumerate(sentences)]
+    instances = [InstanceRow(str(n), n, each.words.index("bark"), "bark", "noun") for n, each in enumerate(sentences)]
     gold = {str(n): [key] for n, (_, key) in enumerate(labelled)}
     return Labelled.from_tables("barks", Labelled.tables(Corpus.tables(sentences, instances), gold), inventory)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from harness.data.corpus import Corpus, Instance, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Sentence
 from harness.data.passages import in_passages
 from harness.modeling.vectors.frozen_encoder import FrozenEncoder
 from harness.runs.context import Context
@@ -71,7 +71,7 @@ def test_passages_keep_every_target_and_join_only_a_documents_sentences(sample):
         Sentence(name, [f"{name}.{n}.{w}" for w in range(rng.integers(0, 30))]) for n, name in enumerate(documents)
     ]
     instances = [
-        Instance(word, n, w, "x", "noun") for n, each in enumerate(sentences) for w, word in enumerate(each.words)
+        InstanceRow(word, n, w, "x", "noun") for n, each in enumerate(sentences) for w, word in enumerate(each.words)
     ]
     joined = in_passages(Corpus.of("made", sentences, instances, sample.corpus.inventory), 50)
     passages = joined.sentences["words"].to_pylist()

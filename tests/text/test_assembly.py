@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from transformers import AutoConfig, AutoTokenizer
 
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.text.assembly import Assembler
 from harness.text.sequences import Sequences
 
@@ -25,7 +25,7 @@ def one(sequences, row):
 
 
 def corpus_of(sentences, targets, inventory):
-    instances = [Instance(str(i), i, word, "plant", "noun") for i, word in enumerate(targets)]
+    instances = [InstanceRow(str(i), i, word, "plant", "noun") for i, word in enumerate(targets)]
     gold = {instance.id: ["plant%1:03:00::"] for instance in instances}
     tables = Labelled.tables(Corpus.tables([Sentence("d", words) for words in sentences], instances), gold)
     return Labelled.from_tables("own", tables, inventory).corpus

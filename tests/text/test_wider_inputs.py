@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from transformers import AutoTokenizer
 
 from harness.data.concepts import Concept, Concepts
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.methods.cross_encoder.methods import PairSettings
 from harness.text.assembly import Assembler
 from harness.text.glosses import concept_texts
@@ -16,7 +16,7 @@ def corpus_of(documents, inventory):
     """Every `plant` is a target."""
     sentences = [Sentence(str(name), text.split()) for name, texts in enumerate(documents) for text in texts]
     places = [(row, each.words.index("plant")) for row, each in enumerate(sentences) if "plant" in each.words]
-    instances = [Instance(str(row), row, word, "plant", "noun") for row, word in places]
+    instances = [InstanceRow(str(row), row, word, "plant", "noun") for row, word in places]
     tables = Labelled.tables(Corpus.tables(sentences, instances), {each.id: ["plant%1:03:00::"] for each in instances})
     return Labelled.from_tables("own", tables, inventory).corpus
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.core.files import read_text
 from harness.data.cache import Tables
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence, fingerprint
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence, fingerprint
 from harness.data.formats.json_lines import numbered_lines
 from harness.data.formats.jsonl_senses import ListedSense, sense_tables
 from harness.data.formats.records import BadRow, Fields, Pairs, Record, Rows, as_id, as_pos, read_records
@@ -34,13 +34,13 @@ def senses_path(data: Path) -> Path | None:
 def read_fews(data: Path) -> Tables:
     """Reads a split into the tables of a `Labelled`. An instance's id is its position in the file, from 1."""
     sentences: list[Sentence] = []
-    instances: list[Instance] = []
+    instances: list[InstanceRow] = []
     gold: dict[str, list[str]] = {}
 
     def add(record: Record) -> None:
         words, place = _words(record.required("sentence"))
         sense = _sense(record.text("label"))
-        instances.append(Instance(str(record.position), len(sentences), place, sense.lemma, sense.pos))
+        instances.append(InstanceRow(str(record.position), len(sentences), place, sense.lemma, sense.pos))
         sentences.append(Sentence(str(fingerprint(" ".join(words))), words))
         gold[str(record.position)] = [sense.key]
 

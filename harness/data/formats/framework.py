@@ -7,7 +7,7 @@ from lxml import etree
 
 from harness.core.errors import InputError
 from harness.data.cache import Tables
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.data.formats.keys import read_keys
 from harness.data.inventory import PARTS_OF_SPEECH
 from harness.data.text import as_lemma
@@ -37,10 +37,10 @@ def read_framework_text(data: Path) -> Tables:
     return Corpus.tables(*_parse(data)[:2])
 
 
-def _parse(data: Path) -> tuple[list[Sentence], list[Instance], dict[str, str]]:
+def _parse(data: Path) -> tuple[list[Sentence], list[InstanceRow], dict[str, str]]:
     """The sentences, the instances, and the line of each id."""
     sentences: list[Sentence] = []
-    instances: list[Instance] = []
+    instances: list[InstanceRow] = []
     lines: dict[str, str] = {}
     for element in _sentences(data):
         words: list[str] = []
@@ -85,11 +85,11 @@ def _text(element: etree._Element) -> str:
     return "".join(map(str, element.itertext()))
 
 
-def _instance(token: etree._Element, sentence: int, word: int, data: Path) -> Instance:
+def _instance(token: etree._Element, sentence: int, word: int, data: Path) -> InstanceRow:
     name, lemma, pos = (token.get(attribute, "").strip() for attribute in ("id", "lemma", "pos"))
     if not name or not lemma or pos.lower() not in PARTS_OF_SPEECH:
         raise InputError(
             f"{data}, line {token.sourceline}: an <instance> needs an id, a lemma and a pos of NOUN, VERB, ADJ or ADV;"
             f" found id='{name}', lemma='{lemma}', pos='{pos}'."
         )
-    return Instance(name, sentence, word, as_lemma(lemma), pos.lower())
+    return InstanceRow(name, sentence, word, as_lemma(lemma), pos.lower())

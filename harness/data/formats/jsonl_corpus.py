@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.data.cache import Tables
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence, fingerprint, word_name
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence, fingerprint, word_name
 from harness.data.formats.jsonl_senses import SENSES_FILE
 from harness.data.formats.keys import QUALIFIER
 from harness.data.formats.records import BadRow, Fields, Record, as_id, as_text, read_records
@@ -20,7 +20,7 @@ _FIELDS = Fields(
     rare=("untagged_before", "untagged_after", "nth_copy"),
 )
 
-_KeyOf = Callable[[str, Instance], str]
+_KeyOf = Callable[[str, InstanceRow], str]
 
 
 def read_jsonl(data: Path, inventory: Inventory | None) -> Tables:
@@ -51,11 +51,11 @@ class _Text:
     def __init__(self, data: Path) -> None:
         self._data = data
         self._sentences: list[Sentence] = []
-        self._instances: list[Instance] = []
+        self._instances: list[InstanceRow] = []
         self._sentence_rows: dict[tuple[str, ...], int] = {}
         self._places: dict[str, str] = {}  # where each id stands in the file
 
-    def add(self, record: Record) -> Instance:
+    def add(self, record: Record) -> InstanceRow:
         words, place = _words(record)
         # A sentence from no document is one of its own, so that it is found if it also stands in the training data.
         document = record.text("document", "") or str(fingerprint(" ".join(words)))
@@ -68,7 +68,7 @@ class _Text:
             self._sentence_rows[key] = len(self._sentences)
             self._sentences += [Sentence(document, words), *_untagged(record, "untagged_after", document)]
         lemma = as_lemma(record.text("lemma", words[place]))
-        self._instances.append(Instance(name, self._sentence_rows[key], place, lemma, record.pos()))
+        self._instances.append(InstanceRow(name, self._sentence_rows[key], place, lemma, record.pos()))
         return self._instances[-1]
 
     def tables(self) -> Tables:
@@ -162,7 +162,7 @@ def _only_occurrence(record: Record, spans: list[tuple[int, int]], text: str | N
     return spans[0]
 
 
-def _wordnet_key(sense: str, instance: Instance) -> str:
+def _wordnet_key(sense: str, instance: InstanceRow) -> str:
     if "%" not in sense:
         raise BadRow(
             f"'{sense}' is not a WordNet sense key such as bank%1:14:00::."
@@ -184,7 +184,7 @@ def _key_finder(inventory: Inventory) -> _KeyOf:
     for name, sense in zip(ids, senses, strict=True):
         listed[sense.lemma, name.lower()].append(sense)
 
-    def key_of(name: str, instance: Instance) -> str:
+    def key_of(name: str, instance: InstanceRow) -> str:
         same_id = listed.get((instance.lemma, name.lower()), ())
         keys = {sense.key for sense in same_id if instance.pos == sense.pos or NO_POS in (instance.pos, sense.pos)}
         if len(keys) > 1:

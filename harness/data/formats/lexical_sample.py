@@ -17,7 +17,7 @@ import pyarrow as pa
 from harness.core.errors import InputError
 from harness.core.seeds import seed_for
 from harness.data.cache import Tables
-from harness.data.corpus import POS_LETTERS, Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import POS_LETTERS, Corpus, InstanceRow, Labelled, Sentence
 from harness.data.formats.keys import KeyFile
 from harness.data.inventory import Sense
 
@@ -102,7 +102,7 @@ def _tables(entries: Sequence[ParsedInstance]) -> Tables:
 def _text_tables(entries: Sequence[ParsedInstance]) -> Tables:
     # A word's contexts count as one document: a few recur by chance, and that is no overlap of the sets.
     sentences = [Sentence(f"{entry.lemma}.{entry.pos}", entry.words) for entry in entries]
-    instances = [Instance(entry.id, row, entry.target, entry.lemma, entry.pos) for row, entry in enumerate(entries)]
+    instances = [InstanceRow(entry.id, row, entry.target, entry.lemma, entry.pos) for row, entry in enumerate(entries)]
     tables = Corpus.tables(sentences, instances)
     tables["instances"] = tables["instances"].append_column("item", pa.array(entry.item for entry in entries))
     return tables

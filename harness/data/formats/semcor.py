@@ -5,7 +5,7 @@ from importlib.resources.abc import Traversable
 from lxml import etree
 
 from harness.data.cache import Tables
-from harness.data.corpus import Corpus, Instance, Labelled, Sentence
+from harness.data.corpus import Corpus, InstanceRow, Labelled, Sentence
 from harness.data.formats.wordnet import ADJECTIVE_MARKER, pos_of_key
 from harness.data.inventory import Inventory
 
@@ -14,7 +14,7 @@ def read_semcor(package: Traversable, wordnet: Inventory) -> Tables:
     """Reads the package into the tables of a `Labelled`."""
     known = set(wordnet.keys.to_pylist())
     sentences: list[Sentence] = []
-    instances: list[Instance] = []
+    instances: list[InstanceRow] = []
     gold: dict[str, list[str]] = {}
     for part in ("brown1", "brown2", "brownv"):
         for file in sorted(package.joinpath(f"{part}/tagfiles").iterdir(), key=lambda file: file.name):
@@ -26,7 +26,7 @@ def read_semcor(package: Traversable, wordnet: Inventory) -> Tables:
                     if keys := [key for key in _keys(token) if key in known]:
                         name = f"{document}.s{number:03}.t{len(words):03}"
                         lemma = keys[0].partition("%")[0]
-                        instances.append(Instance(name, len(sentences), len(words), lemma, pos_of_key(keys[0])))
+                        instances.append(InstanceRow(name, len(sentences), len(words), lemma, pos_of_key(keys[0])))
                         gold[name] = keys
                     if text := " ".join((token.text or "").replace("_", " ").split()):
                         words.append(text)

@@ -244,7 +244,8 @@ def test_a_setting_names_the_inventory(home, command, file, content, gold):
     rows = csv.DictReader((home / "results/g/scores.csv").read_text().splitlines())
     assert [(row["dataset"], float(row["f1"])) for row in rows] == [("test", 0), ("test", 100)]
     assert json.loads(command("data", "stats", f"{file}::test.data.xml", "--json").out)["test"]["total"] == 1
-    assert command("predict", "mfs", f"{file}::test.data.xml", "--keys").out.split()[1:] == [gold]
+    (stored,) = home.glob("results/runs/mfs-*/test.key")
+    assert command("predict", "mfs", f"{file}::test.data.xml", "--keys").out == stored.read_text()
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,9 @@ def publish(sweep: Sweep, results: Results, *, mlflow: bool = True, database: bo
     summary = report.summary
     try:
         refresh_error_page(sweep, results, report)
-    except OSError as error:
-        messages.print(f"The error page was not written: {error}")
+    except Exception as error:
+        # The page reads corpora that the runs no longer need, and no trouble with them may fail a finished sweep.
+        messages.print(f"The error page was not written ({type(error).__name__}: {error}).")
     if mlflow and wants_mlflow() and (problem := try_to_collect(sweep, summary, results, database=database)):
         messages.print(problem)
     for name, file in renamed_keys(sweep.runs, results).items():

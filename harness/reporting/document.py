@@ -30,6 +30,7 @@ class Cell(NamedTuple):
     quoted: bool = False  # a figure that someone else published
     bold: bool = False
     deviation: str = ""  # printed after "±"
+    padded: bool = False  # has no deviation, and leaves room for one so that its column's means line up
     remark: str = ""  # small print that every format shows, such as "(2 of 3 runs)"
     pieces: tuple[Text, ...] = ()  # `text` in pieces, if one of them has LaTeX
 

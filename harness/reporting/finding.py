@@ -58,16 +58,17 @@ class _Standings:
         best = self.ranked[0]
         rivals = self._rivals()
         sentences = [self._against(point, role, pairs) for point, role, pairs in rivals]
+        placing = self._among_published()
         if best in self.baselines:
             sentences.append("It is itself a baseline.")
-        elif not self.baselines:
+        elif not self.baselines and not placing:
             sentences.append("The sweep has no baseline, such as mfs, to measure it against.")
         notes = self.names.notes()
         if any(pairs > 1 for _, _, pairs in rivals):
             notes.append(_CORRECTION)
         if rivals and any(len(point.system.entries) == 1 for point in (best, *(point for point, _, _ in rivals))):
             notes.append(_ONE_RUN)
-        return Finding(self._headline(), [*sentences, *self._among_published(), *left_out], notes)
+        return Finding(self._headline(), [*sentences, *placing, *left_out], notes)
 
     def _why_unranked(self, point: Measured) -> str:
         if not point.stats.is_complete():
@@ -127,14 +128,17 @@ class _Standings:
     def _headline(self) -> str:
         best = self.ranked[0]
         name, figure = self.names.name(best.system), best.stats.text()
+        runs = len(best.system.entries)
+        mean = "mean " if runs > 1 else ""
+        result = f"{figure}{f' over {runs:,} runs,' if mean else ''} on {self._instances(best)}"
         if len(self.ranked) == 1:
-            return f"{name} has an F1 of {figure} on {self._instances(best)}."
+            return f"{name} has {'a mean' if mean else 'an'} F1 of {result}."
         ties = sum(point.stats.text() == figure for point in self.ranked[1:])
         so_far = " so far" if self.unranked[_UNFINISHED] else ""
         verb = f"ties with {counted(ties, 'other')} for" if ties else "has"
         systems = "comparable systems" if self.unranked else "systems"
-        standing = f"{verb} the highest F1 of {len(self.ranked):,} {systems}{so_far}"
-        return f"{name} {standing}: {figure} on {self._instances(best)}."
+        standing = f"{verb} the highest {mean}F1 of {len(self.ranked):,} {systems}{so_far}"
+        return f"{name} {standing}: {result}."
 
     def _instances(self, point: Measured) -> str:
         """Describe the instances behind a pooled figure."""
@@ -205,6 +209,7 @@ def _placing(dataset: str, stats: CellStats, published: Sequence[tuple[float, st
     in_dev = max(outcome.counted.in_dev for outcome in stats.outcomes)
     instances = f"{stats.size:,} instances, {in_dev:,} of them dev" if in_dev else f"{stats.size:,} instances"
     return (
-        f"On {dataset} ({instances}), its {ours} ranks {len(above) + 1} of {len(published) + 1} beside the published"
-        f" figures in this report, {' and '.join(neighbours)}. Those differences are not tested."
+        f"On the set {dataset} ({instances}), its {ours} is higher than {len(below)} of the"
+        f" {counted(len(published), 'published figure')} in this report: {' and '.join(neighbours)}."
+        " Those differences are not tested."
     )

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.evaluation.significance import Difference
-from harness.evaluation.study import Study
-from harness.planning.entries import Entry, varying
 from harness.runs.filters import value_text
 
 RECIPE = ("encoder", "train", "train_limit", "dev", "epochs", "batch_size", "learning_rate", "candidates")
@@ -14,7 +12,7 @@ OUTDATED_NOTE = (
     "This sweep was planned by version 0.2, which missed some copies of training instances, examples that are test"
     " sentences, and answer files for another set. `wsd sweep` on its grid checks them, and trains nothing again."
 )
-_AXES = {"alpha": "α", "learning_rate": "learning rate", "batch_size": "batch", "member_method": "of"}
+_SHORT_KEYS = {"alpha": "α", "member_method": "of"}
 _MEASURES = {
     "f1": "F1",
     "macro_f1": "macro F1",
@@ -28,7 +26,12 @@ _SPEAK_FOR_THEMSELVES = ("method", "encoder", "dataset", "measure", "source", "w
 
 def axis_label(axis: str) -> str:
     """Return the heading for an axis of a table: a setting, or `dataset`, `measure` or `source`."""
-    return _AXES.get(axis, axis.replace("_", " "))
+    return "batch" if axis == "batch_size" else key_label(axis).replace("_", " ")
+
+
+def key_label(axis: str) -> str:
+    """Return a setting's key as names show it. It is one word, as in a grid, so that several can stand in a row."""
+    return _SHORT_KEYS.get(axis, axis)
 
 
 def value_label(axis: str, value: Any) -> str:
@@ -41,11 +44,11 @@ def value_label(axis: str, value: Any) -> str:
 def setting_label(axis: str, value: Any) -> str:
     """Return a text for a value that is understood without its heading, such as "α=0.8"."""
     if value is None:
-        return f"no {axis_label(axis)}"
+        return f"no {key_label(axis)}"
     if (axis, value) == ("bag", "yes"):
         return "on bootstrap samples"
     label = value_label(axis, value)
-    return label if axis in _SPEAK_FOR_THEMSELVES else f"{axis_label(axis)}={label}"
+    return label if axis in _SPEAK_FOR_THEMSELVES else f"{key_label(axis)}={label}"
 
 
 def p_text(p: float) -> str:
@@ -57,12 +60,6 @@ def name_of(settings: Mapping[str, Any], axes: Sequence[str]) -> str:
     """Name a run or a system by its method and those of `axes` that are set."""
     shown = [axis for axis in dict.fromkeys(["method", *axes]) if settings.get(axis) is not None]
     return " ".join(setting_label(axis, settings[axis]) for axis in shown)
-
-
-def entry_names(study: Study) -> dict[Entry, str]:
-    """Name each run and ensemble by its method and the settings that vary in the sweep."""
-    axes = ["member_method", *varying(entry.settings for entry in study.runs)]
-    return {entry: name_of(entry.own_settings(), axes) for entry in study.entries}
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,12 +1,12 @@
-"""Short names for systems, which say only what sets each apart from the others in a table."""
+"""Short names for systems and runs, which say only what sets each apart from the others that are shown with it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from harness.evaluation.study import Study
-from harness.planning.entries import MIXED, System, grouped, systems_of, varying
-from harness.reporting.labels import axis_label, setting_label
+from harness.planning.entries import MIXED, REPLICATES, Entry, System, grouped, systems_of, varying
+from harness.reporting.labels import key_label, setting_label
 from harness.runs.filters import value_text
 
 Setting = tuple[str, Any]
@@ -100,14 +100,55 @@ class SystemNames:
         """Return the notes that say what the names leave out."""
         notes = []
         if self._usual and self._omits_usual:
-            usual = ", ".join(f"{axis_label(axis)}={value_text(value)}" for axis, value in self._usual.items())
+            usual = ", ".join(f"{key_label(axis)}={value_text(value)}" for axis, value in self._usual.items())
             notes.append(f"Unless a name says otherwise, a method that has the setting uses {usual}.")
         if self._shared_limit is not None:
             notes.append(f"Training was limited to {self._shared_limit:,} instances (train_limit).")
         if self._chosen:
-            chosen = " and ".join(map(axis_label, self._chosen))
+            chosen = " and ".join(map(key_label, self._chosen))
             notes.append(f"Where the grid has several values of {chosen}, select chooses by dev F1.")
         return notes
+
+
+class RunName(NamedTuple):
+    """What one run is called outside a table of results: in MLflow, and in the report's warnings."""
+
+    run: str
+    system: str  # shared by the runs that a report shows as one mean
+    settings: list[str]  # those that tell the method's systems apart, or this system's runs
+
+
+def run_names(study: Study) -> dict[Entry, RunName]:
+    """Name each system by what sets it apart within its method, and each run by its system and its seed or bag."""
+    names = {}
+    for method, systems in grouped(systems_of(study.entries), lambda system: system.settings["method"]).items():
+        namer = SystemNames.of(study, systems)
+        parts = [{axis: _short_label(axis, value) for axis, value in namer.settings_of(each)} for each in systems]
+        plain = [" ".join([method, *labels.values()]) for labels in parts]
+        for system, labels, name, number in zip(systems, parts, plain, numbers_of_repeats(plain), strict=True):
+            replicates = [axis for axis in varying(entry.settings for entry in system.entries) if axis in REPLICATES]
+            settings = list(dict.fromkeys([*namer.axes, *replicates]))
+            for entry in system.entries:
+                own = labels | {axis: setting_label(axis, entry.settings[axis]) for axis in replicates}
+                names[entry] = RunName(" ".join([method, *own.values()]) + number, name + number, settings)
+    return names
+
+
+def numbers_of_repeats(names: Iterable[str]) -> list[str]:
+    """Return a suffix for each name, such as " #2" for its second use. MLflow and the error page group by name."""
+    uses: Counter[str] = Counter()
+    suffixes = []
+    for name in names:
+        uses[name] += 1
+        suffixes.append(f" #{uses[name]}" if uses[name] > 1 else "")
+    return suffixes
+
+
+def _short_label(axis: str, value: Any) -> str:
+    if (axis, value) == ("bag", "yes"):
+        return "bags"
+    label = setting_label(axis, value)
+    return label.rpartition("/")[2] if axis == "encoder" else label
 
 
 def _identity(settings: dict[str, Any]) -> frozenset[Setting]:

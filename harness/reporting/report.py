@@ -65,7 +65,7 @@ class Report:
 def _inputs_digest(sweep: Sweep, results: Results) -> str:
     """Hash what a report is made from: the harness's code, the saved gold, the sweep and its runs' files."""
     files = sorted(Path(harness.__file__).parent.rglob("*.*"))
-    code = [file_digest(path) for path in files if path.suffix in (".py", ".css", ".js")]
+    code = [file_digest(path) for path in files if path.suffix in (".py", ".css", ".js", ".html")]
     tests = dict.fromkeys(test for run in sweep.runs for test in run.scored_sets())
     gold = [change_stamp(results.find_reference(test)) for test in tests]
     return digest(code, gold, sweep.model_dump_json(), [_run_state(results.run(run.id)) for run in sweep.runs])

@@ -1,15 +1,15 @@
 """Working out each run's record for MLflow from a study."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.rounds import curve_metrics
 from harness.evaluation.study import Study
-from harness.planning.entries import REPLICATES, Entry, grouped, systems_of, varying
-from harness.reporting.labels import axis_label, setting_label
-from harness.reporting.names import SystemNames
+from harness.planning.entries import REPLICATES, Entry
+from harness.reporting.labels import axis_label
+from harness.reporting.names import RunName, run_names
 from harness.reporting.records import RunRecord
 from harness.reporting.tables.pivot import Pivot
 from harness.reporting.tables.ranking import Ranking
@@ -20,17 +20,9 @@ from harness.runs.filters import value_text
 LABEL_SUFFIX = "_label"
 
 
-class Names(NamedTuple):
-    """What MLflow calls one run."""
-
-    run: str
-    system: str  # shared by the runs that a report shows as one mean
-    settings: list[str]  # those that tell the method's systems apart, or this system's runs
-
-
 def run_records(study: Study) -> list[RunRecord]:
     """Return a record for each of the study's runs and ensembles."""
-    names = _names(study)
+    names = run_names(study)
     sets = list(dict.fromkeys(test.name for entry in study.runs for test in entry.run.tests))
     pooled = len(sets) > 1
     incomparable = _incomparable_sets(study, [*sets, POOLED] if pooled else sets)
@@ -39,7 +31,7 @@ def run_records(study: Study) -> list[RunRecord]:
 
 
 def _record(
-    study: Study, entry: Entry, names: Names, incomparable: list[str], labelled: list[str], pooled: bool
+    study: Study, entry: Entry, names: RunName, incomparable: list[str], labelled: list[str], pooled: bool
 ) -> RunRecord:
     outcomes = study.reported_outcomes(entry)
     pool = study.outcome(entry, POOLED) if pooled else None
@@ -74,36 +66,6 @@ def _record(
     )
 
 
-def _names(study: Study) -> dict[Entry, Names]:
-    """Name each system by what sets it apart within its method, and each run by its system and its seed or bag."""
-    systems = systems_of(study.entries)
-    by_method = grouped(systems, lambda system: system.settings["method"])
-    method_names = {method: SystemNames.of(study, same) for method, same in by_method.items()}
-    names = {}
-    taken: Counter[str] = Counter()
-    for system in systems:
-        method = system.settings["method"]
-        system_names = method_names[method]
-        parts = {axis: _short_label(axis, value) for axis, value in system_names.settings_of(system)}
-        name = " ".join([method, *parts.values()])
-        # MLflow averages the runs whose systems have one name, so two systems must never share it.
-        taken[name] += 1
-        number = f" #{taken[name]}" if taken[name] > 1 else ""
-        replicates = [axis for axis in varying(entry.settings for entry in system.entries) if axis in REPLICATES]
-        settings = list(dict.fromkeys([*system_names.axes, *replicates]))
-        for entry in system.entries:
-            own = parts | {axis: setting_label(axis, entry.settings[axis]) for axis in replicates}
-            names[entry] = Names(" ".join([method, *own.values()]) + number, name + number, settings)
-    return names
-
-
-def _short_label(axis: str, value: Any) -> str:
-    if (axis, value) == ("bag", "yes"):
-        return "bags"
-    label = setting_label(axis, value)
-    return label.rpartition("/")[2] if axis == "encoder" else label
-
-
 def _label(key: str, settings: Mapping[str, Any]) -> str:
     """Return a setting as text that is never a number, such as "α=0.8". Plots cut off more than a few characters."""
     if key not in settings:
@@ -133,7 +95,7 @@ def _incomparable_sets(study: Study, sets: list[str]) -> defaultdict[Entry, list
     return found
 
 
-def _partly_numeric_settings(study: Study, names: Mapping[Entry, Names]) -> list[str]:
+def _partly_numeric_settings(study: Study, names: Mapping[Entry, RunName]) -> list[str]:
     """Return the settings in runs' names that some run lacks, or that are a number for only some runs.
 
     MLflow's plots leave out the runs that lack a parameter, and those whose value is not of the usual type.

@@ -179,7 +179,7 @@ ensembles: [{{name: joint, members: {{method: [espresso, sent-cls-ws]}}, combine
     assert float(rows["espresso"]["f1"]) == pytest.approx(200 / 3)
     assert (results / "runs" / rows["joint"]["run"] / "toy.test.key").read_text().startswith("bank.n test0 money\n")
     report = (results / "both/report.md").read_text()
-    assert "| mfs | 6 | 33.3 | 66.7 |" in report  # fine and coarse
+    assert "| mfs | 33.3 | 66.7 |" in report  # fine and coarse
     assert "| espresso | 66.7 | 66.7 | 66.7 (1) | 33.3 |" in report  # rounds 1 and 4, the peak, the baseline
     assert "toy.test: in 2 instances, no gold key" in report
     assert len(list(results.glob("both/figures/drift-1-bank.n-*.png"))) == 2
@@ -207,4 +207,4 @@ def test_the_drift_table_tells_apart_a_setting_that_is_switched_off(toy, tmp_pat
     )
     sweep(tmp_path / "grid.yaml", results=tmp_path / "results")
     report = (tmp_path / "results/grid/report.md").read_text().partition("## Drift")[2]
-    assert "| espresso discount=True min frequency=1 |" in report and "| espresso min frequency=2 |" in report
+    assert "| espresso discount=True min_frequency=1 |" in report and "| espresso min_frequency=2 |" in report

@@ -32,7 +32,7 @@ def test_the_table_and_figure_show_what_runs_recorded(lab):
     f1 = [float(row["f1"]) for row in lab.scores(method="bi-encoder", gloss="synonyms+examples")]
     assert chart.measured[1].f1 == pytest.approx(sum(f1) / 2)
     rows = {
-        row["method"].split()[0]: (row["tokens"], row["operations"], row["device-hours"])
+        row["method"].split()[0]: (row["tokens"], row["FLOPs"], row["device-hours"])
         for row in lab.table("Cost of a run")
     }
     assert (rows["bi-encoder"], rows["token-cls"]) == (("1,234", "2.0e+14", "0.500"), ("99", "", ""))

@@ -73,6 +73,31 @@ def test_the_page_is_written_only_when_it_is_stale(lab, monkeypatch):
     assert published(lab).stat().st_mtime_ns == before
 
 
+def test_systems_have_the_reports_names_and_unfinished_ones_come_last(quick):
+    whole = {"method": "sent-cls", "seed": [1, 2]}
+    quick.plan([whole, whole | {"alpha": 0.8}, whole | {"batch_size": 4}, whole | {"epochs": 1}])
+    quick.finish(
+        lambda run, _: 9 if run["alpha"] else run["epochs"] / 9, lambda run: not run["alpha"] or run["seed"] == 1
+    )
+    [shown] = page_sets(published(quick)).values()
+    names = [system["name"] for system in shown["systems"]]
+    assert names == [row["method"] for row in quick.table("F1 of every system")[:-1]]
+    assert set(names[:3]) == {"sent-cls", "sent-cls batch_size=4", "sent-cls epochs=1"}
+    assert shown["notes"][0].endswith("not ranked: sent-cls α=0.8.") and "Unless a name says" in shown["notes"][1]
+
+
+def test_a_failure_of_the_page_fails_no_report_and_leaves_no_old_page(quick, monkeypatch, capsys):
+    def fail(*_):
+        raise MemoryError("too large")
+
+    assert published(quick.plan({"method": "mfs"}).finish()).is_file()
+    with monkeypatch.context() as patch:
+        patch.setattr("harness.reporting.errors.sweep_page.analyse", fail)
+        assert not published(quick.plan({"method": ["mfs", "random"]}).finish()).exists()
+    assert "The error page was not written (MemoryError: too large)." in capsys.readouterr().err
+    assert "random" in quick.read("report.md") and published(quick).is_file()
+
+
 def test_a_set_without_its_corpus_is_left_out_until_the_corpus_is_back(lab, capsys):
     copy = Path(lab.copy_of_sample("sample-dev", "own"))
     lab.plan({"method": "first-sense"}, defaults={"test": ["sample-test", str(copy)]}).finish()

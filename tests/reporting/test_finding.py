@@ -82,7 +82,7 @@ def test_unfinished_systems_are_neither_ranked_nor_bold(quick):
         "Not ranked: 3 systems with unfinished runs.",
     ]
     quick.finish(by_method, only=lambda settings: (settings["method"], settings["seed"]) != ("token-cls", 2)).report()
-    assert quick.summary.finding[0].startswith("sent-cls has the highest F1 of 2 comparable systems so far")
+    assert quick.summary.finding[0].startswith("sent-cls has the highest mean F1 of 2 comparable systems so far")
     figures = column(quick, "sample-test")
     assert list(figures) == ["sent-cls", "random", "token-cls"] and bold(figures) == ["sent-cls"]
 
@@ -108,6 +108,26 @@ def test_a_contaminated_figure_never_wins(quick):
     assert bold(column(quick, "sample-train")) == ["sent-cls train=sample-dev"]
 
 
+def test_of_two_equally_common_sets_of_instances_the_larger_is_ranked(quick):
+    quick.plan([{"method": "knn", "words": "line.n"}, {"method": "knn"}]).finish().report()
+    assert quick.summary.finding[0].startswith("knn has an F1 of") and "on 202 instances" in quick.summary.finding[0]
+
+
+def test_a_mean_is_called_one_and_lines_up_with_single_runs(quick):
+    quick.plan([{"method": "token-cls", "seed": [1, 2]}, {"method": "mfs"}]).finish(by_method).report()
+    best, mfs = (row[2].split()[0] for row in quick.summary.rows[:2])
+    assert f"the highest mean F1 of 2 systems: {best} over 2 runs, on 202" in quick.summary.finding[0]
+    rows = [line for line in render_text(quick.summary, 100, styled=False) if line.startswith(("token-cls  ", "mfs  "))]
+    assert rows[0].index(".") == rows[1].index(".")
+    assert rf"{mfs}\hphantom" in quick.read("tables/results.tex")
+
+
+def test_the_breakdown_leaves_out_subsets_without_instances(quick):
+    quick.plan({"method": "knn", "words": "line.n"}).finish().report()
+    counts = quick.table("F1 by kind of instance")[-1]
+    assert "noun" in counts and "verb" not in counts and "0" not in counts.values()
+
+
 def test_a_baseline_on_other_instances_is_tested_on_those_that_it_shares(quick):
     grid = {"method": ["sent-cls", "first-sense", "random"], "train": "sample-dev"}
     quick.plan(grid, defaults={"test": ["sample-dev", "sample-test"]}).finish().report()
@@ -130,7 +150,7 @@ def test_ours_is_ranked_among_the_published_figures_that_are_comparable(quick):
     assert list(figures) == ["*strong*", "sent-cls", "*weak*", "*resampled*", "*subset*"]
     assert bold(figures) == ["*strong*"] and (figures["*resampled*"], figures["*subset*"]) == ("*99.9¶*", "*99.8§*")
     assert (
-        "ranks 2 of 3 beside the published figures in this report, below strong (99.0) and above weak (5.0)"
+        "is higher than 1 of the 2 published figures in this report: below strong (99.0) and above weak (5.0)"
         in (quick.summary.finding[-1])
     )
 
@@ -142,9 +162,9 @@ def test_names_show_what_select_chose_and_any_train_limit(quick):
     grid = {"method": "sent-cls", "alpha": [None, 0.8], "learning_rate": [1e-5, 2e-5], "dev": "sample-dev"}
     blocks = {"select": {"over": "learning_rate"}, "tables": [{"name": "wide", "columns": ["alpha"]}]}
     quick.plan(grid | {"train_limit": 50}, **blocks).finish(skill).report()
-    assert set(column(quick, "sample-test")) == {"sent-cls learning rate=1e-05", "sent-cls α=0.8 learning rate=2e-05"}
+    assert set(column(quick, "sample-test")) == {"sent-cls learning_rate=1e-05", "sent-cls α=0.8 learning_rate=2e-05"}
     row = quick.table("wide")[0]
-    assert "(learning rate=1e-05)" in row["no α"] and "(learning rate=2e-05)" in row["α=0.8"]
+    assert "(learning_rate=1e-05)" in row["no α"] and "(learning_rate=2e-05)" in row["α=0.8"]
     assert "Training was limited to 50 instances (train_limit)." in quick.summary.notes
 
 
@@ -156,7 +176,7 @@ def names_of(*settings):
 
 def test_a_name_holds_only_what_sets_a_system_apart():
     defaults = {"method": "a", "warmup": 0.1, "train_limit": None}, {"method": "b", "warmup": 0.05, "train_limit": 9}
-    assert names_of(*defaults) == (["a", "b train limit=9"], [])
+    assert names_of(*defaults) == (["a", "b train_limit=9"], [])
     assert names_of({"method": "a", "encoder": "x"}, {"method": "b", "encoder": "y"})[0] == ["a x", "b y"]
     whole = {"method": "m", "k": 3, "vote": "majority", "discount": True}
     assert names_of(whole, whole | {"k": 1}, whole | {"vote": "weighted"}, whole | {"discount": None}) == (

@@ -3,19 +3,22 @@
 The page holds corpus text, so it is no part of the report: git ignores it, and a release leaves it behind.
 """
 
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.core.files import read_json, write_json, write_text
 from harness.evaluation.error_analysis import CorpusUnavailable, analyse, load_text
 from harness.evaluation.named_systems import JudgedRun, caveats_of
 from harness.evaluation.study import Study
-from harness.planning.entries import System, entries_of, grouped, systems_of, varying
+from harness.planning.entries import entries_of
 from harness.reporting.caveats import caveat_notes, pool_note
 from harness.reporting.errors.page import PageSet, render_page
-from harness.reporting.labels import name_of
+from harness.reporting.names import numbers_of_repeats
 from harness.reporting.report import Report
-from harness.runs.analysis import POOLED
+from harness.reporting.tables.pivot import Pivot
+from harness.reporting.tables.ranking import Ranking, figure_of
+from harness.runs.analysis import POOLED, Layout
 from harness.runs.results import Results
 from harness.runs.spec import Sweep
 
@@ -38,12 +41,12 @@ def refresh_error_page(sweep: Sweep, results: Results, report: Report) -> None:
     is_current = stamp and stamp["report"] == report.summary.state and stamp["written"] == page.is_file()
     if is_current and not any(_has_text(sweep, name) for name in stamp["without_text"]):
         return
+    # First, so that a failure below cannot leave a page of other results beside the report.
+    page.unlink(missing_ok=True)
     sets, without_text = _page_sets(report.study)
     write_text(folder / ".gitignore", "*\n")
     if sets:
         write_text(page, render_page(sweep.name, sets))
-    else:
-        page.unlink(missing_ok=True)
     write_json(stamp_path, {"report": report.summary.state, "written": bool(sets), "without_text": without_text})
 
 
@@ -58,65 +61,65 @@ def _has_text(sweep: Sweep, dataset: str) -> bool:
 
 def _page_sets(study: Study) -> tuple[list[PageSet], list[str]]:
     """Return the sets to show, the largest first, and the names of those whose corpora cannot be read."""
-    systems = _named_systems(study)
-    pool = study.in_grid_order({name for system in systems.values() for name in system.test_names()})
-    candidates = [*pool, POOLED] if len(pool) > 1 else pool
-    ranked = {name: found for name in candidates if (found := _ranked_systems(study, systems, name, pool))}
-    sizes = {name: len(found[0][1][0].outcome.counted) for name, found in ranked.items()}
+    pool = study.in_grid_order({test.name for entry in study.shown for test in entry.run.tests})
+    pivot = Pivot(study, Layout(name="errors", test=[*pool, POOLED] if len(pool) > 1 else list(pool)))
+    ranked = _ranked_systems(pivot, pool)
+    sizes = {
+        name: max(len(run.outcome.counted) for each in ranked[name][:MAX_SYSTEMS] for run in each.runs)
+        for name in (*pool, POOLED)
+        if name in ranked
+    }
     sets: list[PageSet] = []
     without_text, left_out, room = [], [], MAX_INSTANCES
     # The pool is tried last, since its instances are those of the other sets.
-    for name in sorted(ranked, key=lambda name: (name == POOLED, -sizes[name])):
+    for name in sorted(sizes, key=lambda name: (name == POOLED, -sizes[name])):
         if sizes[name] > room:
             left_out.append(f"{name} is too large for this page. {_FOR_OTHERS}")
             continue
         best = ranked[name][:MAX_SYSTEMS]
         try:
-            analysis = analyse(name, best)
+            analysis = analyse(name, [(each.name, each.runs) for each in best])
         except CorpusUnavailable:
             left_out.append(f"{name} is not shown, because a corpus is missing or has changed.")
             if name != POOLED:
                 without_text.append(name)
             continue
         room -= len(analysis)
-        notes = caveat_notes(name, caveats_of(runs for _, runs in best))
-        if name == POOLED:
-            notes.insert(0, pool_note(pool))
-        if len(best) < len(ranked[name]):
-            notes.insert(0, f"These are the {len(best)} best of {len(ranked[name]):,} systems on {name}. {_FOR_OTHERS}")
-        sets.append(PageSet(analysis, notes))
+        sets.append(PageSet(analysis, _notes(name, best, len(ranked[name]), pool) + pivot.names.notes()))
     sets.sort(key=lambda each: -len(each.analysis))
     return [PageSet(each.analysis, each.notes + left_out) for each in sets], without_text
 
 
-def _named_systems(study: Study) -> dict[str, System]:
-    """Name the systems that `select` has not passed over, by their methods and the settings that set them apart."""
-    systems = systems_of(study.shown)
-    axes = {
-        method: varying(system.settings for system in same)
-        for method, same in grouped(systems, lambda system: system.settings["method"]).items()
-    }
-    named: dict[str, System] = {}
-    for system in systems:
-        name = name_of(system.settings, axes[system.settings["method"]])
-        named[f"{name} ({system.entries[0].run.id})" if name in named else name] = system
-    return named
+class _Candidate(NamedTuple):
+    """A system that has results on a set, with its finished runs."""
+
+    name: str
+    runs: list[JudgedRun]
+    comparable: bool
 
 
-def _ranked_systems(
-    study: Study, systems: Mapping[str, System], dataset: str, pool: Sequence[str]
-) -> list[tuple[str, list[JudgedRun]]]:
-    """List the systems that have results on a set, each with its finished runs, by mean F1.
-
-    Systems that are tested on some words only come last, since their F1 is not comparable.
-    """
-    judged = {}
-    for name, system in systems.items():
-        runs = [JudgedRun.of(study, entry, dataset, pool) for entry in system.entries]
+def _ranked_systems(pivot: Pivot, pool: Sequence[str]) -> dict[str, list[_Candidate]]:
+    """List each set's systems by F1, under the report's names. Those that the report does not rank come last."""
+    ranking = Ranking(pivot)
+    plain = [pivot.names.name(system) for system in pivot.systems]
+    numbered = zip(pivot.systems, plain, numbers_of_repeats(plain), strict=True)
+    names = {system.entries: name + number for system, name, number in numbered}
+    ranked = defaultdict(list)
+    for point in sorted(pivot.measured, key=lambda each: (not ranking.is_comparable(each), -figure_of(each))):
+        dataset, entries = point.coordinates["dataset"], point.system.entries
+        runs = [JudgedRun.of(pivot.study, entry, dataset, pool) for entry in entries]
         if finished := [run for run in runs if run is not None and len(run.outcome.counted)]:
-            judged[name] = finished
+            ranked[dataset].append(_Candidate(names[entries], finished, ranking.is_comparable(point)))
+    return dict(ranked)
 
-    def rank(name: str) -> tuple[bool, float]:
-        return bool(systems[name].settings.get("words")), -fmean(run.outcome.value() or 0 for run in judged[name])
 
-    return [(name, judged[name]) for name in sorted(judged, key=rank)]
+def _notes(dataset: str, shown: Sequence[_Candidate], total: int, pool: Sequence[str]) -> list[str]:
+    """Say which systems and instances a set's figures are for."""
+    notes = []
+    if len(shown) < total:
+        notes.append(f"These are the {len(shown)} best of {total:,} systems on {dataset}. {_FOR_OTHERS}")
+    if dataset == POOLED:
+        notes.append(pool_note(pool))
+    if others := [each.name for each in shown if not each.comparable]:
+        notes.append(f"Unfinished, contaminated or on other instances, and so not ranked: {'; '.join(others)}.")
+    return notes + caveat_notes(dataset, caveats_of(each.runs for each in shown))

@@ -90,4 +90,6 @@ def _cell(cell: Cell) -> str:
         text = f"<strong>{text}</strong>"
     marks = escape(cell.marks)
     text += f' <span class="deviation">± {escape(cell.deviation)}{marks}</span>' if cell.deviation else marks
+    if cell.padded:
+        text += '<span class="padding"></span>'
     return text + "".join(f" <small>{escape(line)}</small>" for line in cell.small_print())

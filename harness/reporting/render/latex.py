@@ -28,6 +28,7 @@ _LEADING = 1.15
 _GAP = 7
 _LEAST_TEXT = 72  # a column of text is not wrapped to less
 _LEAST_HEIGHT = 150
+_PADDING = "±0.0"  # as wide as a standard deviation
 _MOST_WAITING = 16  # LaTeX gives up if too many floats wait for a page
 # The approximate widths of characters in Times, as shares of the type size. All others count as 0.48.
 _EMS = (
@@ -181,7 +182,8 @@ def _ems(text: str) -> float:
 
 
 def _first_line(cell: Cell) -> str:
-    return f"{cell.text}{'±' if cell.deviation else ''}{cell.deviation}{cell.marks}"
+    deviation = f"±{cell.deviation}" if cell.deviation else ""
+    return f"{cell.text}{_PADDING if cell.padded else deviation}{cell.marks}"
 
 
 def _columns(table: Table, size: int) -> list[Column]:
@@ -277,4 +279,6 @@ def _cell_lines(cell: Cell, width: float) -> list[str]:
     if cell.deviation:
         lines[-1] += _escape(f"±{cell.deviation}")
     lines[-1] += _escape(cell.marks)
+    if cell.padded:
+        lines[-1] += rf"\hphantom{{{_escape(_PADDING)}}}"
     return lines + [_escape(line) for text in cell.small_print() for line in wrap(text, width, _ems)]

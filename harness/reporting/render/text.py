@@ -1,7 +1,7 @@
 """A report's finding and main table as lines for a terminal."""
 
 import re
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from rich.cells import cell_len
 
@@ -11,6 +11,7 @@ from harness.reporting.render.fitting import Column, fit, heading_width, wrap
 _GAP = 2
 _INDENT = "  "
 _REMARK_START = re.compile(r" (?=\()")
+_BARE_FIGURE = re.compile(r"\d+\.\d\W*")
 _LEAST_TEXT = 20  # a column of text is not wrapped to less
 _BOLD, _NORMAL = "\x1b[1m", "\x1b[0m"
 
@@ -21,6 +22,7 @@ def render_text(summary: ReportSummary, width: int, *, styled: bool) -> list[str
     lines = [_BOLD + line + _NORMAL if styled else line for line in _hanging(headline, width)]
     lines += _paragraphs(sentences, width)
     rows = [[text.replace(" ± ", "±") for text in row] for row in summary.rows]
+    _line_up_means(rows)
     columns = [
         _column(heading, [row[index] for row in rows], is_text=index < summary.text_columns)
         for index, heading in enumerate(summary.header)
@@ -28,6 +30,14 @@ def render_text(summary: ReportSummary, width: int, *, styled: bool) -> list[str
     for widths in fit(columns, summary.text_columns, width, _GAP):
         lines += ["", *_part(summary, rows, widths, styled=styled)]
     return [*lines, "", *_paragraphs(summary.notes, width)] if summary.notes else lines
+
+
+def _line_up_means(rows: list[list[str]]) -> None:
+    """Pad the figures that have no standard deviation, in each column where another has one."""
+    spread = {index for row in rows for index, text in enumerate(row) if "±" in text}
+    for row, index in product(rows, spread):
+        if _BARE_FIGURE.fullmatch(row[index]):
+            row[index] += " " * len("±0.0")
 
 
 def _paragraphs(texts: list[str], width: int) -> list[str]:

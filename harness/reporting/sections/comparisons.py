@@ -63,7 +63,7 @@ def _blocks(study: Study, comparison: Comparison, name: str) -> list[Block]:
     notes = [f"Of {counted(len(pairs), 'pair')}: {tally}.", *names.notes(), _METHOD]
     if comparison.b == "best-member":
         notes.append("B is the member with the best dev F1.")
-    if any("1" in pair.runs.split(", ") for pair in pairs):
+    if any("1" in pair.runs.split() for pair in pairs):
         notes.append(_ONE_RUN)
     if POOLED in comparison.test:
         notes.append(POOLED_NOTE)
@@ -103,7 +103,7 @@ def _test_pair(study: Study, a: System, b: System | None, dataset: str, names: S
         marks += DEV
     if study.analysis.overlap == "keep" and any(each.overlapping for each in instances):
         marks += OVERLAP
-    runs = f"{len(a.entries)}, {len(b.entries)}"
+    runs = f"{len(a.entries)} vs {len(b.entries)}"
     test = paired_test(study, a, b, dataset)
     return TestedPair(names.name(a), names.name(b), Cell(dataset, marks), runs, test, instances)
 

@@ -10,10 +10,10 @@ from harness.reporting.document import Block, Cell, Section, Table
 from harness.reporting.names import SystemNames
 
 _Provenances = list[dict[str, Any]]
-_TOTALS = {"tokens": ("tokens", ",.0f"), "operations": ("operations", ".1e"), "device_hours": ("device-hours", ",.3f")}
+_TOTALS = {"tokens": ("tokens", ",.0f"), "operations": ("FLOPs", ".1e"), "device_hours": ("device-hours", ",.3f")}
 _PEAKS = {"peak_memory_gb": "peak memory (GB)", "peak_gpu_memory_gb": "peak GPU memory (GB)"}
 _DEVICES_NOTE = (
-    "A device is one process, with its GPU or its cores. Tokens, operations and device-hours include the making of "
+    "A device is one process, with its GPU or its cores. Tokens, FLOPs and device-hours include the making of "
     "any cached vectors that a run used."
 )
 
@@ -38,8 +38,9 @@ def _table(study: Study, entries: list[Entry]) -> Table:
         rows.append([names.name(system), *_figures(list(map(study.provenance, system.entries)), totals, peaks)])
     header = ["method", "device", "code", "runs", "training time", "examples/s"]
     header += [_TOTALS[key][0] for key in totals] + [_PEAKS[key] for key in peaks]
-    total = _duration(sum(run.get("train_seconds", 0) for run in runs))
-    notes = [f"The mean of a run, with times as h:mm:ss; all runs together trained for {total}. Memory is the highest."]
+    notes = [f"Each figure is the mean over a system's runs{', and memory is the highest' if peaks else ''}."]
+    if seconds := sum(run.get("train_seconds", 0) for run in runs):
+        notes.append(f"Times are h:mm:ss. All runs together trained for {_duration(seconds)}.")
     if "device_hours" in totals:
         notes.append(_DEVICES_NOTE)
     table = Table("costs", "Cost of a run", [header], rows, 3, [*notes, *names.notes()])
@@ -72,7 +73,7 @@ def _estimates(chart: CostChart) -> list[Table]:
         for name, f1, result in chart.published
         if result.cost
     ]
-    header = ["system", "basis of the estimate", "operations", "F1"]
+    header = ["system", "basis of the estimate", "FLOPs", "F1"]
     return [Table("published-costs", "Estimated cost of published systems", [header], rows, 2)] if rows else []
 
 

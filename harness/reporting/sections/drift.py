@@ -94,7 +94,8 @@ def _table(study: Study, name: str, subject: str, runs: Sequence[RunCurves]) -> 
         rows.append([names.name(system), *figures, peak, f"{run.curves.baseline():.1f}"])
     header = ["system", *(f"round {each}" for each in rounds), "peak (round)", "most frequent sense"]
     notes = ["A peak is read off the test set, so it describes a curve and is not a result.", *names.notes()]
-    return Table(name, f"Accuracy by round on {subject}", [header], rows, 1, notes)
+    table = Table(name, f"Accuracy by round on {subject}", [header], rows, 1, notes)
+    return table.without_constant(["most frequent sense"])
 
 
 def _draw_accuracy(runs: Sequence[RunCurves], variants: Sequence[RunCurves], canvas: "Canvas") -> None:

@@ -31,17 +31,20 @@ def _is_lexical(outcome: Outcome | None) -> bool:
 
 
 def _grains(study: Study, number: int, name: str, systems: Sequence[System], names: SystemNames) -> list[Table]:
-    """Return the table of fine and coarse F1, if the set has a sense map."""
+    """Return the table of fine and coarse F1, best first, if the set has a sense map."""
     if study.outcomes(systems[0].entries, name)[0].counted.table["coarse_gold"].null_count:
         return []
-    rows: list[Row] = []
+    figures = []
     for system in systems:
         outcomes = study.outcomes(system.entries, name)
         fine = fmean(Figures.of_credits(outcome.credits).f1 for outcome in outcomes)
         coarse = fmean(_coarse_f1(study, entry, name) for entry in system.entries)
-        rows.append([names.name(system), f"{len(outcomes[0].counted):,}", f"{fine:.1f}", f"{coarse:.1f}"])
+        figures.append((len(outcomes[0].counted), fine, coarse, names.name(system)))
+    figures.sort(key=lambda each: each[:2], reverse=True)
+    rows = [[label, f"{size:,}", f"{fine:.1f}", f"{coarse:.1f}"] for size, fine, coarse, label in figures]
     notes = ["A coarse answer is right if the sense map puts it under the same sense as a gold one.", *names.notes()]
-    return [Table(f"grains-{number}", f"F1 on {name} by grain", [["system", "n", "fine", "coarse"]], rows, 1, notes)]
+    table = Table(f"grains-{number}", f"F1 on {name} by grain", [["system", "n", "fine", "coarse"]], rows, 1, notes)
+    return [table.without_constant(["n"])]
 
 
 def _coarse_f1(study: Study, entry: Entry, name: str) -> float:

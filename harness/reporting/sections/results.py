@@ -4,7 +4,7 @@ import shlex
 
 from harness.evaluation.study import Study
 from harness.reporting.charts.bars import bar_figure
-from harness.reporting.document import Block, LocalPage, Section
+from harness.reporting.document import Block, LocalPage, Section, Table
 from harness.reporting.tables.pivot import Pivot
 from harness.reporting.tables.results_table import ResultsTable
 from harness.runs.analysis import POOLED, SUBSETS, Layout, Publication
@@ -47,7 +47,14 @@ def breakdowns(study: Study) -> Section:
         columns=["measure"],
         intervals=False,
     )
-    return Section("Breakdowns", _blocks(study, layout))
+    blocks = _blocks(study, layout)
+    return Section("Breakdowns", [_without_empty_subsets(each) if isinstance(each, Table) else each for each in blocks])
+
+
+def _without_empty_subsets(table: Table) -> Table:
+    """Leave out the columns whose n is 0, such as that of adverbs in a set that has none."""
+    [counts] = table.footer
+    return table.with_columns([at for at, count in enumerate(counts) if at <= table.text_columns or count != "0"])
 
 
 def error_analysis(study: Study) -> Section:

@@ -10,7 +10,8 @@ from harness.evaluation.study import Study
 from harness.planning.entries import Entry
 from harness.reporting.document import Section, Table
 from harness.reporting.finding import finding
-from harness.reporting.labels import OUTDATED_NOTE, counted, entry_names
+from harness.reporting.labels import OUTDATED_NOTE, counted
+from harness.reporting.names import run_names
 from harness.reporting.sections.languages import baseline_warnings
 from harness.runs.results import read_parquet
 
@@ -50,10 +51,10 @@ def warnings(study: Study) -> list[str]:
 def _run_warnings(study: Study) -> list[str]:
     """Warn of finished runs whose figures may mislead, since their scores always tie or they leave out answers."""
     finished = [entry for entry in study.shown if study.status(entry) == "finished" and entry not in study.undecided]
-    names = entry_names(study)
-    tied = [names[entry] for entry in finished if _always_ties(study, entry)]
+    names = run_names(study)
+    tied = [names[entry].run for entry in finished if _always_ties(study, entry)]
     unanswered = [
-        f"{outcome.unanswered():,} of {len(outcome.counted):,} in {name} by {names[entry]}"
+        f"{outcome.unanswered():,} of {len(outcome.counted):,} in {name} by {names[entry].run}"
         for entry in finished
         for name, outcome in study.reported_outcomes(entry).items()
         if outcome.unanswered()
@@ -101,10 +102,10 @@ def missing_runs(study: Study) -> Section:
 
     A failure's message may hold paths and host names, so it stays in the run's folder.
     """
-    names = entry_names(study)
+    names = run_names(study)
     missing = [entry for entry in study.entries if study.status(entry) != "finished"]
     missing.sort(key=lambda entry: study.status(entry) != "failed")
-    rows = [[entry.run.id, names[entry], _state(study, entry)] for entry in missing]
+    rows = [[entry.run.id, names[entry].run, _state(study, entry)] for entry in missing]
     notes = [f"And {len(rows) - _MOST_LISTED:,} more."] if len(rows) > _MOST_LISTED else []
     table = Table("missing", "Runs without results", [["run", "settings", "state"]], rows[:_MOST_LISTED], 3, notes)
     return Section("Missing", [table] if rows else [])

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.planning.entries import grouped
 from harness.reporting.document import Cell, Text
-from harness.reporting.labels import axis_label, setting_label, value_label
+from harness.reporting.labels import axis_label, key_label, setting_label, value_label
 from harness.reporting.names import Setting
 from harness.reporting.tables.pivot import Key, Measured, Pivot
 from harness.runs.filters import is_value, value_text
@@ -55,7 +55,7 @@ class Headings:
 
     def row_headings(self) -> list[Cell]:
         """Return the headings of the columns that label the rows."""
-        return [Cell.of([self._heading(axis)]) for axis in self._axes]
+        return [Cell.of([self._heading(axis, axis_label(axis))]) for axis in self._axes]
 
     def row_labels(self, row: Key, dev_labels: Mapping[str, tuple[str, str]]) -> list[Cell]:
         """Return the cells that label a row. `dev_labels` has the suffix and the mark of each test set."""
@@ -94,10 +94,10 @@ class Headings:
     def setting(self, axis: str, value: Any) -> list[Text]:
         """Return the label of a value that is understood without its axis's heading, such as "α=0.8"."""
         given, latex = self._given(axis, value)
-        default, heading = setting_label(axis, value), self._heading(axis)
+        default, heading = setting_label(axis, value), self._heading(axis, key_label(axis))
         if given is not None or latex is not None:
             return [Text(default if given is None else given, latex)]
-        before, found, after = default.partition(axis_label(axis))
+        before, found, after = default.partition(key_label(axis))
         names_axis = found and (value is None or after.startswith("="))
         return [Text(before), heading, Text(after)] if names_axis else [Text(default)]
 
@@ -109,8 +109,8 @@ class Headings:
         pieces = [piece for setting in settings for piece in (Text(" "), *self.setting(*setting))]
         return pieces[1:]
 
-    def _heading(self, axis: str) -> Text:
-        return Text(self._layout.labels.get(axis, axis_label(axis)), self._layout.latex.labels.get(axis))
+    def _heading(self, axis: str, default: str) -> Text:
+        return Text(self._layout.labels.get(axis, default), self._layout.latex.labels.get(axis))
 
     def _value(self, axis: str, value: Any) -> Text:
         given, latex = self._given(axis, value)

@@ -129,12 +129,15 @@ def _set_and_measure(point: Point) -> tuple[str, str]:
 
 
 def _typical(points: Sequence[Measured]) -> Measured | None:
-    """Return a point on the instances that most of the points were measured on. Baselines count only in a tie."""
+    """Return a point on the instances that most of the points were measured on.
+
+    Baselines count only in a tie, and after them the larger set of instances wins.
+    """
     measured = [point for point in points if point.stats.instances]
     counts = Counter(point.stats.instances for point in measured)
     others = Counter(point.stats.instances for point in measured if point.coordinates["method"] not in BASELINES)
 
     def preference(point: Measured) -> tuple[int, ...]:
-        return point.stats.size > 0, others[point.stats.instances], counts[point.stats.instances]
+        return point.stats.size > 0, others[point.stats.instances], counts[point.stats.instances], point.stats.size
 
     return max(measured, key=preference, default=None)

@@ -69,10 +69,21 @@ class ResultsTable:
     def _row(self, row: Key) -> Row:
         points = self.headings.measured_in(row)
         labels = [label._replace(quoted=not points) for label in self.headings.row_labels(row, self.dev_labels)]
-        figures = [self.cell(self.pivot.cells.get((row, column))) for column in self.pivot.columns]
+        figures = []
+        for column in self.pivot.columns:
+            cell = self.cell(self.pivot.cells.get((row, column)))
+            padded = column in self._with_deviations and cell.text[:1].isdigit() and not cell.deviation
+            figures.append(cell._replace(padded=padded))
         if not self.shows_runs:
             return [*labels, *figures]
         return [*labels, span([len(point.stats.planned) for point in points]) if points else "", *figures]
+
+    @cached_property
+    def _with_deviations(self) -> set[Key]:
+        """The columns in which some figure is printed with a standard deviation."""
+        if "deviation" in self.pivot.layout.hide:
+            return set()
+        return {self.pivot.column_of(point) for point in self.pivot.measured if len(point.stats.values) > 1}
 
     def label(self, axis: str, value: object) -> Cell:
         """Return the heading for a value of an axis. A test set with dev instances is marked."""

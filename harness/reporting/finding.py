@@ -209,7 +209,12 @@ def _placing(dataset: str, stats: CellStats, published: Sequence[tuple[float, st
     in_dev = max(outcome.counted.in_dev for outcome in stats.outcomes)
     instances = f"{stats.size:,} instances, {in_dev:,} of them dev" if in_dev else f"{stats.size:,} instances"
     return (
-        f"On the set {dataset} ({instances}), its {ours} is higher than {len(below)} of the"
-        f" {counted(len(published), 'published figure')} in this report: {' and '.join(neighbours)}."
-        " Those differences are not tested."
+        f"On the set {dataset} ({instances}), its {ours} ranks {_ordinal(len(above) + 1)} of {len(published) + 1}"
+        f" beside the published figures in this report, {' and '.join(neighbours)}. Those differences are not tested."
     )
+
+
+def _ordinal(number: int) -> str:
+    if number % 100 in (11, 12, 13):
+        return f"{number}th"
+    return str(number) + {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")

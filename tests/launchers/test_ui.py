@@ -333,6 +333,7 @@ def test_the_charts_keep_runs_without_alpha_and_the_summary_leads_to_the_report(
     page.get_by_role("link", name="summary", exact=True).click()
     page.goto(page.get_by_role("link", name="Open the report").evaluate("link => link.href"))
     page.frame_locator("iframe").get_by_text("F1 of every system").first.wait_for()
+    page.frame_locator("iframe").get_by_role("link", name="errors/index.html").wait_for(state="detached")
     assert page.get_by_test_id("experiment-runs-link").get_attribute("href").endswith("/runs")  # the breadcrumb
     page.context.close()
 

@@ -150,7 +150,7 @@ def test_ours_is_ranked_among_the_published_figures_that_are_comparable(quick):
     assert list(figures) == ["*strong*", "sent-cls", "*weak*", "*resampled*", "*subset*"]
     assert bold(figures) == ["*strong*"] and (figures["*resampled*"], figures["*subset*"]) == ("*99.9¶*", "*99.8§*")
     assert (
-        "is higher than 1 of the 2 published figures in this report: below strong (99.0) and above weak (5.0)"
+        "ranks 2nd of 3 beside the published figures in this report, below strong (99.0) and above weak (5.0)"
         in (quick.summary.finding[-1])
     )
 

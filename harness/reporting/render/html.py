@@ -8,6 +8,8 @@ from importlib.resources import files
 from harness.reporting.document import Block, Cell, Figure, Finding, LocalPage, Section, Table, cells
 from harness.reporting.spreadsheets import table_csv
 
+_MOST_ROOMY_COLUMNS = 10  # in a wider table, each standard deviation stands under its mean
+
 
 def render_html(title: str, sections: Sequence[Section], written: Mapping[str, bytes]) -> str:
     """Return the report as one page. `written` holds the figures' PNG and the tables' LaTeX, by their paths."""
@@ -67,9 +69,10 @@ def _table(table: Table, latex: str) -> str:
     foot = "".join(line(cells(row)) for row in table.footer)
     exports = _export("LaTeX", f"{table.name}.tex", latex)
     exports += _export("CSV", f"{table.name}.csv", table_csv(table))
+    style = ' class="wide"' if len(table.header[-1]) > _MOST_ROOMY_COLUMNS else ""
     return (
         f'<section id="table-{escape(table.name)}">\n<header><h3>{escape(table.title)}</h3>{exports}</header>\n'
-        f'<div class="scroll" tabindex="0"><table>\n<thead>{head}</thead>\n<tbody>{body}</tbody>'
+        f'<div class="scroll" tabindex="0"><table{style}>\n<thead>{head}</thead>\n<tbody>{body}</tbody>'
         f"<tfoot>{foot}</tfoot></table></div>\n{_notes(table.notes)}</section>"
     )
 

@@ -61,6 +61,10 @@ function download(source, file) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
+// MLflow shows the page from a blob, where a link to another file would only blank the frame.
+if (location.protocol === "blob:") {
+  for (const link of document.querySelectorAll('a:not([href^="#"])')) link.replaceWith(link.textContent);
+}
 document.querySelectorAll("table").forEach(makeSortable);
 for (const group of document.querySelectorAll(".export")) {
   const source = group.querySelector("textarea");

@@ -180,7 +180,8 @@ ensembles: [{{name: joint, members: {{method: [espresso, sent-cls-ws]}}, combine
     assert (results / "runs" / rows["joint"]["run"] / "toy.test.key").read_text().startswith("bank.n test0 money\n")
     report = (results / "both/report.md").read_text()
     assert "| mfs | 33.3 | 66.7 |" in report  # fine and coarse
-    assert "| espresso | 66.7 | 66.7 | 66.7 (1) | 33.3 |" in report  # rounds 1 and 4, the peak, the baseline
+    assert "| espresso | 66.7 | 66.7 | 66.7 (1) |" in report  # rounds 1 and 4, and the peak
+    assert "most frequent sense: 33.3." in report
     assert "toy.test: in 2 instances, no gold key" in report
     assert len(list(results.glob("both/figures/drift-1-bank.n-*.png"))) == 2
     client = MlflowClient(f"sqlite:///{results / 'mlflow.db'}")

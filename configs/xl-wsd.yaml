@@ -8,4 +8,8 @@ grid:
   - method: frozen-bi-encoder
     encoder: FacebookAI/xlm-roberta-base
     passage_words: null # most languages' sentences are unrelated to their neighbours
+    all_words: true
+    balance_examples: true
+    gloss_weight: 0.1
+    seed: [1, 2, 3]
   - method: [first-sense, mfs]

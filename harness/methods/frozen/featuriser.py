@@ -47,6 +47,7 @@ class Featuriser:
     gloss: str | None
     related_weight: float
     prototypes: bool
+    balance_examples: bool | None = None
 
     def training(
         self, train: Labelled, examples: Labelled, rule: CandidateRule
@@ -76,9 +77,18 @@ class Featuriser:
         by_concept = Tally.of(of_concept[concepts.of_pair], documents, is_gold, len(names))
         prototype_weight = 1.0 if self.prototypes else 0.0
         prototypes = spilled(part * prototype_weight for part in by_concept.prototypes(contexts, candidates.instances))
+        kept = prototypes[: len(names)]
+        if self.prototypes and self.balance_examples:
+            # The corpus's many instances of a concept would otherwise drown its few examples.
+            in_example = is_example[candidates.instances]
+            halves = (
+                Tally.of(by_concept.items, documents, is_gold & half, len(names)) for half in (in_example, ~in_example)
+            )
+            of_examples, of_corpus = (unit(half.sums(contexts, candidates.instances)) for half in halves)
+            kept = unit(of_examples + of_corpus).astype(np.float16)
         stats = TrainingStats(
             *(mean, scale, *whitening, np.unique(concepts.categories)),
-            *(names, whitened(glosses, *whitening), prototypes[: len(names)], by_concept.counts()),
+            *(names, whitened(glosses, *whitening), kept, by_concept.counts()),
             *(senses, by_sense.counts(), by_sense.documents()),
         )
         tallies = (by_sense.counts_elsewhere(), by_sense.documents_elsewhere(), by_concept.counts_elsewhere())

@@ -51,9 +51,17 @@ class Heads(Trainable[CandidateBatch, HeadInputs]):
     an instance, not one for each candidate.
     """
 
-    def __init__(self, stats: TrainingStats, hidden: int, dropout: float, negatives_weight: float) -> None:
+    def __init__(
+        self,
+        stats: TrainingStats,
+        hidden: int,
+        dropout: float,
+        negatives_weight: float,
+        gloss_weight: float | None = None,
+    ) -> None:
         super().__init__()
         self._stats, self._negatives_weight = stats, negatives_weight
+        self._gloss_weight = gloss_weight
         width = stats.context_mean.shape[1]
         self.input_dropout = Dropout(dropout * _INPUT_DROPOUT_SHARE)
         self.hidden = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), Dropout(dropout))
@@ -64,7 +72,7 @@ class Heads(Trainable[CandidateBatch, HeadInputs]):
         self._weights_an_instance = hidden * (width + len(stats.gloss_mean) + len(stats.categories))
 
     def scores(self, inputs: HeadInputs) -> Tensor:
-        return self._outputs(inputs)[0]
+        return self._outputs(inputs, self._gloss_weight)[0]
 
     def summed_loss(self, inputs: HeadInputs) -> Tensor:
         logits, queries, categories = self._outputs(inputs)
@@ -73,16 +81,22 @@ class Heads(Trainable[CandidateBatch, HeadInputs]):
         others = nn.functional.cross_entropy(rivals, inputs.gold_rivals, reduction="sum")
         return self.example_losses(logits, inputs.is_gold).sum() + self._negatives_weight * others
 
-    def _outputs(self, inputs: HeadInputs) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns each instance's logits for its candidates, its query for glosses, and its logits for categories."""
+    def _outputs(self, inputs: HeadInputs, gloss_weight: float | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns each instance's logits for its candidates, its query for glosses, and its logits for categories.
+
+        A `gloss_weight` takes the place of the gate, whose counts by word say nothing of another language's words.
+        """
         contexts = self.input_dropout(inputs.contexts.float())
         hidden = self.hidden(contexts)
         queries, categories = self.to_gloss(hidden), nn.functional.pad(self.to_category(hidden), (1, 0))
         logits = _dots(queries, inputs.instances, inputs.glosses) + categories[inputs.instances, inputs.categories]
         if not inputs.gloss_only:
             likeness = _dots(self.to_prototype(contexts), inputs.instances, inputs.prototypes.float())
-            prior, match_gain, likeness_gain = self.gate(inputs.features).unbind(1)
-            logits = prior + logits * (1 + match_gain) + likeness * (1 + likeness_gain)
+            if gloss_weight is None:
+                prior, match_gain, likeness_gain = self.gate(inputs.features).unbind(1)
+                logits = prior + logits * (1 + match_gain) + likeness * (1 + likeness_gain)
+            else:
+                logits = gloss_weight * logits + likeness
         return logits[inputs.pairs].masked_fill(inputs.pairs < 0, IMPOSSIBLE), queries, categories
 
     def inputs(self, batch: CandidateBatch, device: torch.device) -> HeadInputs:

@@ -44,6 +44,8 @@ class FrozenSettings(EncoderRecipe):
     related_weight: NonNegativeFloat = 1.0
     negatives_weight: NonNegativeFloat = 3.0
     prototypes: bool = True
+    balance_examples: TrueOrNull = None
+    gloss_weight: PositiveFloat | None = None
     hidden_size: Annotated[int, Field(ge=1, le=16_384)] = 512
     epochs: PositiveInt = 3
     batch_size: PositiveInt = 512
@@ -102,7 +104,9 @@ class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
         from harness.methods.frozen.heads import Heads
 
         settings = self.settings
-        return Heads(self._stats, settings.hidden_size, settings.dropout or 0.0, settings.negatives_weight)
+        return Heads(
+            self._stats, settings.hidden_size, settings.dropout or 0.0, settings.negatives_weight, settings.gloss_weight
+        )
 
     def input_names(self, corpus: Corpus) -> list[Hashable]:
         """Scores are not reused across corpora. That costs little, because the encoder's vectors are cached."""
@@ -137,7 +141,7 @@ class FrozenBiEncoder(TrainedMethod[FrozenSettings]):
             FrozenEncoder(self.encoder_files(key), self.context.inputs[key], settings.max_length, self.context)
             for key in ("encoder", "gloss_encoder" if settings.gloss_encoder else "encoder")
         )
-        own = ("last_layers", "passage_words", "gloss", "related_weight", "prototypes")
+        own = ("last_layers", "passage_words", "gloss", "related_weight", "prototypes", "balance_examples")
         return Featuriser(contexts, glosses, **{name: getattr(settings, name) for name in own})
 
     @contextmanager

@@ -94,10 +94,14 @@ class Tally(NamedTuple):
     def documents_elsewhere(self) -> np.ndarray:
         return self.documents()[self.items] - (self.cells >= 0)
 
+    def sums(self, contexts: np.ndarray, instances: np.ndarray) -> np.ndarray:
+        """For each item, the sum of the contexts in which it is gold. `instances` has each pair's context."""
+        return _sums(self.items[self.counted], instances[self.counted], self.size, contexts)
+
     def prototypes(self, contexts: np.ndarray, instances: np.ndarray) -> Iterator[np.ndarray]:
         """Directions of summed contexts, some rows at a time: for each item, then for each cell's item elsewhere."""
-        instances, items, cells = (each[self.counted] for each in (instances, self.items, self.cells))
-        sums = _sums(items, instances, self.size, contexts)
+        sums = self.sums(contexts, instances)
+        instances, cells = instances[self.counted], self.cells[self.counted]
         yield unit(sums)
         shared = self.documents() > 1  # otherwise the difference is only rounding
         order = np.argsort(cells, kind="stable")

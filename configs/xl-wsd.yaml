@@ -11,5 +11,4 @@ grid:
     all_words: true
     balance_examples: true
     gloss_weight: 0.1
-    seed: [1, 2, 3]
   - method: [first-sense, mfs]

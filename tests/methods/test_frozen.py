@@ -60,6 +60,38 @@ def test_examples_teach_a_sense_that_the_training_data_lacks(frozen):
     assert (accuracy(taught, test), accuracy(untaught, test)) == (1, 0.5)
 
 
+def test_examples_can_weigh_as_much_as_the_corpus_in_a_prototype(frozen):
+    train = barks(("the bark of the pine", "tree"), ("moss grew on the bark", "tree"), ("birch bark burns", "tree"))
+    made = frozen(balance_examples=True)
+    vectors = made.training_examples(train)
+    is_tree = vectors.is_gold[vectors.concepts == vectors.concepts[vectors.is_gold][0]]
+    contexts = vectors.contexts.astype(np.float32)
+    expected = unit(unit(contexts[:3].sum(0)) + unit(contexts[3:][is_tree[3:]].sum(0)))
+    tree = made._stats.sense_counts.max() + is_tree[3:].sum() == made._stats.concept_counts
+    np.testing.assert_allclose(made._stats.prototypes[tree][0], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("gloss_weight", [None, 0.1])
+def test_with_a_gloss_weight_scores_go_by_concept_alone(frozen, gloss_weight):
+    train = barks(("the bark of the pine", "tree"), ("a loud bark", "dog"), ("moss grew on the bark", "tree"))
+    made = frozen(gloss_weight=gloss_weight)
+    made.fit(train, None)
+    inventory = train.corpus.inventory
+    other_keys = Inventory.of(Sense(**row | {"key": f"other-{row['key']}"}) for row in inventory.senses.to_pylist())
+    renamed = train.corpus.with_inventory(replace(other_keys, read_concepts=inventory.read_concepts))
+    same = np.allclose(made.score(train.corpus).values, made.score(renamed).values)
+    assert same == (gloss_weight is not None)
+
+
+def test_all_words_adds_the_words_with_one_sense(frozen):
+    senses = [Sense("tree", "bark", "noun", "a skin"), Sense("dog", "bark", "noun", "a cry")]
+    inventory = Inventory.of([*senses, Sense("oak", "oak", "noun", "a tree")])
+    instances = [Instance("0", 0, 0, "oak", "noun"), Instance("1", 0, 1, "bark", "noun")]
+    tables = Labelled.tables(Corpus.tables([Sentence("", ["oak", "bark"])], instances), {"0": ["oak"], "1": ["tree"]})
+    train = Labelled.from_tables("oaks", tables, inventory)
+    assert [len(frozen(all_words=flag).training_examples(train)) for flag in (False, True)] == [1, 2]
+
+
 def test_a_training_instance_sees_nothing_of_its_own_document(monkeypatch):
     monkeypatch.setattr("harness.methods.frozen.statistics._ROWS_AT_ONCE", 4)
     rng = np.random.default_rng(0)

@@ -86,7 +86,7 @@ def test_with_a_gloss_weight_scores_go_by_concept_alone(frozen, gloss_weight):
 def test_all_words_adds_the_words_with_one_sense(frozen):
     senses = [Sense("tree", "bark", "noun", "a skin"), Sense("dog", "bark", "noun", "a cry")]
     inventory = Inventory.of([*senses, Sense("oak", "oak", "noun", "a tree")])
-    instances = [Instance("0", 0, 0, "oak", "noun"), Instance("1", 0, 1, "bark", "noun")]
+    instances = [InstanceRow("0", 0, 0, "oak", "noun"), InstanceRow("1", 0, 1, "bark", "noun")]
     tables = Labelled.tables(Corpus.tables([Sentence("", ["oak", "bark"])], instances), {"0": ["oak"], "1": ["tree"]})
     train = Labelled.from_tables("oaks", tables, inventory)
     assert [len(frozen(all_words=flag).training_examples(train)) for flag in (False, True)] == [1, 2]

@@ -17,7 +17,7 @@ lint: .venv/installed-for-tests
 
 # Only the tests that start no process and download nothing.
 check: lint
-	$(PYTEST) -p tests.quick -m "not (corpora or slurm or browser or cuda or slow)" --quiet -rf $(PYTEST_ARGS)
+	$(PYTEST) -p tests.quick -m "not (corpora or slurm or browser or cuda or latex)" --quiet -rf $(PYTEST_ARGS)
 
 test: lint
 	$(PYTEST) $(PYTEST_ARGS)

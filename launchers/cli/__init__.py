@@ -24,13 +24,21 @@ for _name in "init plan sweep status logs cancel score compare errors report ui 
     app.command(_name.removesuffix("_"))(getattr(import_module(f"launchers.cli.{_name}"), _name))
 
 
-@app.callback(invoke_without_command=True)
-def _options(show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-    if show_version:
+def _print_version(asked: bool) -> None:
+    if asked:
         from importlib.metadata import version
 
         print(f"wsd-harness {version('wsd-harness')}")
         raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest, read_text
 from harness.data.cache import Tables
 from harness.data.concepts import Concept, Concepts
+from harness.data.formats.json_lines import numbered_lines
 from harness.data.formats.synsets import Synsets
 from harness.data.inventory import PARTS_OF_SPEECH, Inventory, Sense, positions_in
 from harness.data.text import as_lemma
@@ -90,6 +91,5 @@ def _senses(path: Path) -> Iterator[Sense]:
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yields the number and the tab-separated fields of each line that has any."""
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if fields := [field.strip() for field in line.split("\t") if field.strip()]:
-            yield number, fields
+    for number, line in numbered_lines(read_text(path)):
+        yield number, [field.strip() for field in line.split("\t") if field.strip()]

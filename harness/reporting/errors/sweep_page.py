@@ -13,6 +13,7 @@ from harness.evaluation.named_systems import JudgedRun, caveats_of
 from harness.evaluation.study import Study
 from harness.planning.entries import entries_of
 from harness.reporting.caveats import caveat_notes, pool_note
+from harness.reporting.error_page_location import error_page_path
 from harness.reporting.errors.page import PageSet, render_page
 from harness.reporting.names import numbers_of_repeats
 from harness.reporting.report import Report
@@ -35,8 +36,8 @@ def refresh_error_page(sweep: Sweep, results: Results, report: Report) -> None:
     """
     if (results.path / "release.json").exists():
         return  # an author may try a release's report before publishing the folder
-    folder = results.sweep_folder(sweep.name) / "errors"
-    page, stamp_path = folder / "index.html", folder / ".state.json"
+    page = error_page_path(sweep.name, results)
+    stamp_path = page.with_name(".state.json")
     stamp = read_json(stamp_path)
     is_current = stamp and stamp["report"] == report.summary.state and stamp["written"] == page.is_file()
     if is_current and not any(_has_text(sweep, name) for name in stamp["without_text"]):
@@ -44,7 +45,7 @@ def refresh_error_page(sweep: Sweep, results: Results, report: Report) -> None:
     # First, so that a failure below cannot leave a page of other results beside the report.
     page.unlink(missing_ok=True)
     sets, without_text = _page_sets(report.study)
-    write_text(folder / ".gitignore", "*\n")
+    write_text(page.with_name(".gitignore"), "*\n")
     if sets:
         write_text(page, render_page(sweep.name, sets))
     write_json(stamp_path, {"report": report.summary.state, "written": bool(sets), "without_text": without_text})

@@ -11,8 +11,9 @@ from mlflow.entities import Experiment, Metric, Param, Run, RunTag, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from harness.core.files import digest
+from harness.reporting.error_page_location import ERROR_PAGE, error_page_path
 from harness.reporting.mlflow import run_data
-from harness.reporting.mlflow.locations import ERROR_PAGE, artifacts_uri, database_uri, error_page_path, team_uri
+from harness.reporting.mlflow.locations import artifacts_uri, database_uri, team_uri
 from harness.reporting.mlflow.run_data import (
     CREATED_TAG,
     FILES_TAG,

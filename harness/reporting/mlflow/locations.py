@@ -6,7 +6,6 @@ from pathlib import Path
 from harness.runs.results import Results
 
 ARTIFACTS_FOLDER = "mlflow.artifacts"
-ERROR_PAGE = "errors/index.html"  # in a sweep's folder. It quotes the corpus, so it never goes to a team's server.
 
 
 def team_uri() -> str | None:
@@ -16,10 +15,6 @@ def team_uri() -> str | None:
 
 def database_path(results: Results) -> Path:
     return Path(os.environ.get("WSD_MLFLOW_DB") or results.path / "mlflow.db").expanduser().resolve()
-
-
-def error_page_path(sweep: str, results: Results) -> Path:
-    return results.sweep_folder(sweep) / ERROR_PAGE
 
 
 def sqlite_uri(path: Path) -> str:

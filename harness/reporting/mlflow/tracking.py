@@ -8,8 +8,9 @@ from typing import Any
 
 from harness.core.files import digest
 from harness.core.locks import lock
+from harness.reporting.error_page_location import error_page_path
 from harness.reporting.mlflow.database import Damaged, query, require_locks, sole_writer
-from harness.reporting.mlflow.locations import ARTIFACTS_FOLDER, artifacts_uri, database_path, error_page_path, team_uri
+from harness.reporting.mlflow.locations import ARTIFACTS_FOLDER, artifacts_uri, database_path, team_uri
 from harness.reporting.mlflow.run_data import STATE_TAG, Progress, Unfinished
 from harness.reporting.mlflow.views import RUNS_VIEW, VIEW_TAG, runs_page
 from harness.reporting.records import ReportSummary

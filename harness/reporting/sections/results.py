@@ -5,6 +5,7 @@ import shlex
 from harness.evaluation.study import Study
 from harness.reporting.charts.bars import bar_figure
 from harness.reporting.document import Block, LocalPage, Section, Table
+from harness.reporting.error_page_location import ERROR_PAGE
 from harness.reporting.tables.pivot import Pivot
 from harness.reporting.tables.results_table import ResultsTable
 from harness.runs.analysis import POOLED, SUBSETS, Layout, Publication
@@ -64,7 +65,7 @@ def error_analysis(study: Study) -> Section:
         " It holds corpus text, so a clone or a release does not have it."
     )
     command = shlex.join(["wsd", "report", study.sweep.name])
-    return Section("Error analysis", [LocalPage(description, command, "errors/index.html")])
+    return Section("Error analysis", [LocalPage(description, command, ERROR_PAGE)])
 
 
 def _blocks(study: Study, layout: Layout, publication: Publication | None = None) -> list[Block]:
